@@ -2,6 +2,7 @@
 
 from . import types
 from .acquisition import Acquisition
+from .activation import Profiles
 from .checks.ownership import check_escapes, runs_on_thread
 from .checks.replacements import check_replacements
 from .checks.supplied import check_supplied
@@ -26,6 +27,7 @@ from .graph import (
 from .liveness import MISSING, live, qualified_name
 from .operations import Call, Constant, FanOut, Gate, Load, Operation, Projection, Save, Validation
 from .plan import Demand, Input, Plan
+from .plugins import PROFILES, Allowlist, Plugin, installed_plugins, read_allowlist
 from .policy import DEFAULT_CONCURRENCY, NO_POLICY, Policy
 from .profiles import Job, Layer, Leaf, Options, Peel, Profile
 from .rendering import printable, render
@@ -39,7 +41,9 @@ __all__ = [
     "IR_VERSION",
     "MISSING",
     "NO_POLICY",
+    "PROFILES",
     "Acquisition",
+    "Allowlist",
     "Argument",
     "Binding",
     "Call",
@@ -68,8 +72,10 @@ __all__ = [
     "Ownership",
     "Peel",
     "Plan",
+    "Plugin",
     "Policy",
     "Profile",
+    "Profiles",
     "Projection",
     "Ref",
     "Save",
@@ -89,12 +95,14 @@ __all__ = [
     "dumps",
     "fan_out_scopes",
     "fingerprint",
+    "installed_plugins",
     "lenders",
     "live",
     "loads",
     "printable",
     "qualified_name",
     "raise_if_any",
+    "read_allowlist",
     "render",
     "runs_on_thread",
     "select",

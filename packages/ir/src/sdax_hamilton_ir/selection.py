@@ -1,6 +1,6 @@
 """From a graph and the wanted outputs to a checked plan."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from .checks import check_plan
 from .checks.names import cycle, unknown_name
@@ -11,6 +11,8 @@ from .operations import Gate
 from .plan import Demand, Input, Plan
 from .walks import dependency_order, typed_leaves
 
+Checks = Iterable[Callable[[Plan], Iterable[Diagnostic]]]
+
 
 def select(
     graph: Graph,
@@ -19,19 +21,23 @@ def select(
     optional_inputs: Iterable[str] = (),
     override_nodes: Iterable[str] = (),
     check_outputs: bool = True,
+    checks: Checks = (),
 ) -> Plan:
-    """The plan that computes `outputs`. Raises `GraphError` with every fault in it."""
+    """The plan that computes `outputs`. Raises `GraphError` with every fault in it.
+
+    `checks` run after the IR's own, unless there is a cycle.
+    """
     outputs, overridden = tuple(dict.fromkeys(outputs)), dict.fromkeys(override_nodes)
     promised = dict.fromkeys(optional_inputs)
-    plan, faults = _draft(graph, outputs, promised, overridden, check_outputs)
+    plan, faults = _draft(graph, outputs, promised, overridden, check_outputs, checks)
     raise_if_any([*_misnamed(graph, plan, promised, overridden), *faults])
     return plan
 
 
-def check(graph: Graph) -> tuple[Diagnostic, ...]:
+def check(graph: Graph, checks: Checks = ()) -> tuple[Diagnostic, ...]:
     """Every fault that some selection from `graph` would have, apart from its choice of names."""
     everything = tuple(node.name for node in graph.nodes)
-    faults = _draft(graph, everything, (), (), True)[1]
+    faults = _draft(graph, everything, (), (), True, checks)[1]
     return tuple(fault for fault in dict.fromkeys(faults) if fault.code != "uncollected-output")
 
 
@@ -41,6 +47,7 @@ def _draft(
     promised: Collection[str],
     overridden: Collection[str],
     check_outputs: bool,
+    checks: Checks,
 ) -> tuple[Plan, list[Diagnostic]]:
     def runs(name: str) -> bool:
         return name in graph and name not in overridden and name not in graph.config
@@ -71,7 +78,8 @@ def _draft(
     config = {k: v for k, v in graph.config.items() if k in needed and k not in overridden}
     inactive = tuple(i for i in graph.inactive if i.name in needed and i.name not in graph)
     plan = Plan(Graph(nodes, config, inactive), outputs, inputs, overrides, check_outputs)
-    return plan, [*(cycle(graph, path) for path in cycles), *check_plan(plan, graph)]
+    faults = [*(cycle(graph, path) for path in cycles), *check_plan(plan, graph)]
+    return plan, faults if cycles else [*faults, *(f for check in checks for f in check(plan))]
 
 
 def _demands(nodes: Iterable[Node]) -> tuple[dict[str, list[Demand]], set[str]]:

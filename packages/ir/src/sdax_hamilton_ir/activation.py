@@ -1,0 +1,69 @@
+"""Loads a profile when a graph first uses its types or decorators.
+
+The name of a profile's entry point is its trigger: a module, with all its submodules.
+"""
+
+import logging
+import sys
+import typing
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .plugins import PROFILES, Plugin, installed_plugins
+from .profiles import Options, Profile
+from .types import Type
+
+logger = logging.getLogger("sdax_hamilton")
+
+_NEUTRAL = ("hamilton.function_modifiers.", "hamilton.htypes.")
+
+
+class Profiles:
+    """The profiles that one graph uses. Iteration is in the order of their distributions' names."""
+
+    def __init__(self, options: Options | None = None) -> None:
+        self.options = options or Options()
+        self._seen: set[str] = set()
+        self._active: dict[tuple[str, str], Profile] = {}
+
+    def __iter__(self) -> Iterator[Profile]:
+        return (profile for _, profile in sorted(self._active.items()))
+
+    def notice(self, thing: object) -> None:
+        """Load the profiles for a class or an instance, going by its bases too."""
+        for cls in (thing if isinstance(thing, type) else type(thing)).__mro__:
+            self.trigger(cls.__module__)
+
+    def trigger(self, module: str) -> None:
+        if module in self._seen:
+            return
+        self._seen.add(module)
+        if module.partition(".")[0] in sys.stdlib_module_names or f"{module}.".startswith(_NEUTRAL):
+            return
+        for plugin in installed_plugins(PROFILES):
+            if f"{module}.".startswith(f"{plugin.name}."):
+                self._activate(plugin)
+
+    def _activate(self, plugin: Plugin) -> None:
+        key = (plugin.distribution, plugin.entry_point.value)
+        if key in self._active:
+            return
+        if not plugin.is_allowed(self.options.plugin_allowlist):
+            logger.warning(
+                "The profile of %s %s was not loaded, as plugin_allowlist does not allow it.",
+                plugin.distribution,
+                plugin.version,
+            )
+            return
+        loaded = plugin.load()
+        if not (isinstance(loaded, type) and issubclass(loaded, Profile)):
+            raise plugin.broken("its entry point is not a subclass of Profile")
+        self._active[key] = loaded(self.options)
+
+    def read_type(self, annotation: Any, read: Callable[[Any], Type]) -> Type | None:
+        """A `TypeHook` that asks each profile, after loading those that `annotation` calls for."""
+        inner = annotation.__origin__ if hasattr(annotation, "__metadata__") else annotation
+        for part in (typing.get_origin(inner) or inner, *getattr(annotation, "__metadata__", ())):
+            self.notice(part)
+        terms = (profile.read_type(annotation, read) for profile in self)
+        return next((term for term in terms if term is not None), None)
