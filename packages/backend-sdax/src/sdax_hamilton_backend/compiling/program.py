@@ -1,0 +1,121 @@
+"""Compiles a plan: generates its code, and ties that to what runs it."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from sdax_hamilton_ir import Node, Plan, Source, runs_on_thread, types
+
+from ..running import cleanup, scheduling
+from ..running.calls import Site, call
+from ..running.fan_outs import fan_out
+from ..running.resources import acquire
+from ..running.state import Routine
+from .admission import admission
+from .blocks import Block, Step, outermost_block
+from .functions import Layout, Line, Runner
+from .regions import Region, partition
+from .statements import Statements
+
+
+class Program:
+    """`admit` checks what a caller supplies, and `routine` computes the outputs from it."""
+
+    def __init__(self, plan: Plan, *, observed: bool) -> None:
+        self._observed = observed
+        self._source = source = Source("plan")
+        self._blame: dict[int, Node] = {}
+        self._outline: list[str] = []
+        self._near_resources = _near_resources(plan)
+        self._routines: dict[str, Routine] = {}
+        checks = types.Checks(source)
+        self._statements = Statements(plan, source, checks)
+        block = outermost_block(plan)
+        self.suspends = any(step.suspends for step in block.steps)
+        self.routine = self._compile(block)
+        self._write((line, None) for line in admission(plan, source, checks))
+        source.namespace["Stopped"] = asyncio.CancelledError
+        namespace = source.load()
+        self.admit: Callable[[Mapping[str, Any], Mapping[str, Any]], list[Any]] = namespace["admit"]
+        for title, routine in self._routines.items():
+            routine.function = namespace[title]
+
+    def _compile(self, block: Block) -> Routine:
+        title = f"item{len(self._routines)}" if block.fan_out else "main"
+        parents = block.parents()
+        routine = Routine(self._source.namespace, self._blame, _cleanup(block, parents))
+        self._routines[title] = routine
+        regions = partition(parents, [step.suspends for step in block.steps])
+        runners = [self._runner(step) for step in block.steps]
+        layout = Layout(
+            block, regions, runners, self._statements, self._source, observed=self._observed
+        )
+        titles = [f"{title}_region{index}" for index in range(len(regions))]
+        for index in range(1, len(regions) - 1):
+            self._write(layout.inner(titles[index], index))
+        edges = [region.parents for region in regions]
+        middle = scheduling.forward(self._source.namespace, titles, edges) if edges[1:] else None
+        self._write(layout.outer(title, middle))
+        self._outline += _outline(title, block, regions)
+        return routine
+
+    def _runner(self, step: Step) -> Runner:
+        """What must stand between the generated code and the node's function, if anything."""
+        node = step.node
+        if not (node.ownership or step.body or runs_on_thread(node) or _has_attempts(node)):
+            return None
+        site = Site.of(node, waited_for=node.name in self._near_resources)
+        if step.body:
+            return functools.partial(fan_out, site, self._compile(step.body), len(step.gives))
+        return functools.partial(acquire if node.ownership else call, site)
+
+    def _write(self, function: Iterable[Line]) -> None:
+        lines = list(function)  # Making these adds their type tests to the source.
+        for number, (_, node) in enumerate(lines, len(self._source.lines) + 1):
+            if node:
+                self._blame[number] = node
+        self._source.add([*(text for text, _ in lines), ""])
+
+    def explain(self) -> str:
+        lines = [*self._outline, ""]
+        for number, text in enumerate(self._source.lines, 1):
+            node = self._blame.get(number)
+            if node and node is not self._blame.get(number - 1):
+                lines.append(f"    # {node.name!r}")
+            lines.append(text)
+        return "\n".join(lines)
+
+
+def _has_attempts(node: Node) -> bool:
+    return bool(node.policy.retries or node.policy.timeout)
+
+
+def _near_resources(plan: Plan) -> set[str]:
+    """Names whose calls might be using a resource, whether it is ours or the caller's."""
+    found = {override.name for override in plan.overrides if override.resource}
+    for node in plan.graph.nodes:
+        if node.ownership or not found.isdisjoint(node.dependencies):
+            found.add(node.name)
+    return found
+
+
+def _cleanup(block: Block, parents: list[set[int]]) -> Callable[..., Any]:
+    """The same partition, with the edges reversed and only the releases left to wait."""
+    steps = block.steps[::-1]
+    owned = [step.node.ownership is not None for step in steps]
+    users: list[list[int]] = [[] for _ in steps]
+    for position, needed in enumerate(parents[::-1] if any(owned) else ()):
+        for parent in needed:
+            users[len(steps) - 1 - parent].append(position)
+    regions = partition(users, owned)
+    names = [[steps[i].node.name for i in region.steps if owned[i]] for region in regions]
+    return cleanup.schedule(names, [region.parents for region in regions])
+
+
+def _outline(title: str, block: Block, regions: list[Region]) -> Iterator[str]:
+    yield f"# {title}" + (f", for each item of {block.fan_out.name!r}" if block.fan_out else "")
+    for index, region in enumerate(regions):
+        after = f" after {', '.join(map(str, region.parents))}" if region.parents else ""
+        names = ", ".join(repr(block.steps[position].node.name) for position in region.steps)
+        yield f"#   region {index}{after}: {names or 'no nodes'}"

@@ -1,0 +1,127 @@
+"""Running a block for each item of a fan-out, a bounded number at a time."""
+
+import asyncio
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from sdax_hamilton_ir import DEFAULT_CONCURRENCY, MISSING
+
+from .calls import Caller, Site, retrying
+from .cleanup import clean_up
+from .observing import watching
+from .state import Routine, Scope
+from .tasks import uninterrupted
+
+_END = object()
+
+
+async def fan_out(
+    site: Site, body: Routine, width: int, scope: Scope, outer: list[Any], /, *args: Any, **kw: Any
+) -> list[list[Any]]:
+    """A list of each value that is collected. The body gets an item, followed by `outer`."""
+    run = scope.run
+    items = _Items(site, scope, site.lane(scope))
+    rows: list[Any] = []
+    room = asyncio.Semaphore(site.policy.concurrency or DEFAULT_CONCURRENCY)
+
+    def make_room(_: object) -> None:
+        room.release()
+
+    try:
+        await retrying(site, scope, functools.partial(items.begin, items.bind(args, kw)))
+        await room.acquire()
+        async with asyncio.TaskGroup() as group:
+            while items.value is not _END and not run.stopping:
+                inner = Scope(run, body)
+                inner.item = (*scope.item, len(rows))
+                rows.append(None)
+                task = group.create_task(_run_item(site, inner, [items.take(), *outer], rows))
+                task.add_done_callback(make_room)
+                await room.acquire()
+                await items.draw()
+            if run.stopping or items.failure:
+                raise asyncio.CancelledError  # The group cancels and drains the items.
+    except asyncio.CancelledError:
+        rows.clear()
+        if not items.failure:
+            raise
+    finally:
+        await items.finish()
+    if items.failure:
+        raise items.failure.pop()
+    if any(row is None for row in rows):
+        raise asyncio.CancelledError
+    return [[row[column] for row in rows] for column in range(width)]
+
+
+async def _run_item(site: Site, scope: Scope, taken: list[Any], rows: list[Any]) -> None:
+    run = scope.run
+    if run.stopping:
+        return
+    try:
+        with watching(scope, "item", site.node.name):
+            rows[scope.item[-1]] = await scope.routine.function(scope, taken)
+    except BaseException as error:
+        scope.fail(error)
+    scope.slots = None
+    if scope.held or scope.stragglers:
+        await clean_up(scope, lambda _: None)  # Whoever cancels an item has stopped the run.
+
+
+class _Items(Caller):
+    """Draws items into `value`. A timeout covers one draw, and only the first can be retried."""
+
+    _iterator: Any = None
+    _next: Callable[[], Any]
+    failure: list[BaseException]
+
+    async def begin(self, function: Callable[[], Any]) -> None:
+        self.failure = []
+        await self.attempt(function)
+        source = self.take()
+        if hasattr(source, "__aiter__"):
+            self._iterator = aiter(source)
+            self._next = functools.partial(_draw, self._iterator)
+        else:
+            self._iterator = iter(source)
+            self._next = functools.partial(next, self._iterator, _END)
+        await self.attempt(self._next)
+
+    def take(self) -> Any:
+        item, self.value = self.value, MISSING
+        return item
+
+    async def draw(self) -> None:
+        if self.scope.run.stopping:
+            return
+        try:
+            await self.attempt(self._next)
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:  # Inside the task group, it would come out as a group.
+            self.failure.append(error)
+            self.value = _END
+
+    async def finish(self) -> None:
+        """Close a generator that was cut short, unless its thread is abandoned inside it."""
+        iterator, self._iterator = self._iterator, None
+        close = getattr(iterator, "aclose", None) or getattr(iterator, "close", None)
+        abandoned = self.straggler and not self.site.waited_for
+        try:
+            if close and (self.value is not _END or self.failure) and not abandoned:
+                await uninterrupted(
+                    self.attempt(
+                        functools.partial(_close, close) if hasattr(iterator, "aclose") else close
+                    )
+                )
+        finally:
+            self.close()
+
+
+async def _draw(iterator: Any) -> Any:
+    return await anext(iterator, _END)
+
+
+async def _close(aclose: Callable[[], Any]) -> None:
+    await aclose()

@@ -1,0 +1,58 @@
+"""The phases of a run: start, finish the nodes, clean up, and conclude."""
+
+import asyncio
+import contextvars
+from collections.abc import Coroutine
+from typing import Any
+
+from .cleanup import clean_up
+from .state import Scope
+from .tasks import outlast, spawn
+
+Paused = tuple[Coroutine[Any, Any, None], contextvars.Context]
+
+
+async def _forward(scope: Scope, taken: list[Any], suspends: bool) -> None:
+    run = scope.run
+    try:
+        if suspends:
+            await run.enter_task()
+        run.values = await scope.routine.function(scope, taken)
+    except BaseException as error:
+        run.task = None
+        scope.fail(error)
+    run.task = scope.slots = None
+
+
+def start(scope: Scope, taken: list[Any], suspends: bool) -> Paused | None:
+    """Run nodes on this stack, with no loop or task, until they are done or need one."""
+    nodes, context = _forward(scope, taken, suspends), contextvars.copy_context()
+    return (nodes, context) if context.run(next, nodes.__await__(), False) else None
+
+
+async def finish_nodes(scope: Scope, paused: Paused) -> None:
+    """In a task of their own, nodes are cancelled just once, however often the caller is."""
+    task = spawn(*paused)
+    if not task.done():
+        await outlast(task, scope.run.cancel)
+
+
+async def finish(scope: Scope, paused: Paused | None) -> None:
+    if paused:
+        await finish_nodes(scope, paused)
+    if scope.held or scope.stragglers:
+        scope.run.inline = False
+        await clean_up(scope, scope.run.cancel)
+    for lane in (scope.run.lanes or {}).values():
+        lane.close()
+
+
+def conclude(scope: Scope) -> dict[str, Any]:
+    """The outputs, or else the run's failure, raised."""
+    run = scope.run
+    if run.errors:
+        raise run.verdict(scope.routine.namespace)
+    values, run.values = run.values, None
+    if values is None:
+        raise asyncio.CancelledError
+    return values

@@ -1,0 +1,165 @@
+"""The state of one run, and of each scope in it: the whole graph, or one item of a fan-out."""
+
+import asyncio
+import contextlib
+import contextvars
+import traceback
+import types
+from collections.abc import Callable, Coroutine, Generator, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from attrs import define, field
+
+from sdax_hamilton_ir import Node, Span
+
+from .failures import annotate, foremost, ordinary
+from .threads import Lane
+
+if TYPE_CHECKING:
+    from .observing import Audience
+    from .resources import Held
+
+
+@define
+class Routine:
+    """A compiled block. `blame` gives the node for a line of the code that lives in `namespace`."""
+
+    namespace: Mapping[str, Any]
+    blame: Mapping[int, Node]
+    release_all: Callable[["Scope"], Coroutine[Any, Any, None]]
+    function: Callable[["Scope", list[Any]], Coroutine[Any, Any, Any]] = field(init=False)
+
+
+@types.coroutine
+def _pause() -> Generator[bool, None, None]:
+    yield True
+
+
+class Run:
+    """Most runs need little of this, so the defaults are on the class, where they cost nothing."""
+
+    stopping = False
+    inline = True
+    """The nodes start on the caller's stack. They move to a task when one of them has to wait."""
+    task: "asyncio.Task[Any] | None" = None
+    """The task that runs the nodes, for as long as it may be cancelled."""
+    context: contextvars.Context
+    """The caller's context variables, as they were before any node could set one."""
+    caller: "asyncio.Task[Any] | None" = None
+    values: dict[str, Any] | None = None
+    cancellation: BaseException | None = None
+    errors: list[tuple[BaseException, types.TracebackType | None]] | None = None
+    lanes: dict[str, Lane] | None = None
+    releasing: set["asyncio.Future[Any] | None"] | None = None
+    audience: "Audience | None" = None
+
+    @property
+    def error(self) -> BaseException | None:
+        """The first failure so far."""
+        return self.errors[0][0] if self.errors else None
+
+    async def enter_task(self) -> None:
+        if self.inline:
+            self.inline = False
+            self.context = contextvars.copy_context()
+            await _pause()
+            if self.stopping:
+                raise asyncio.CancelledError
+            self.task = asyncio.current_task()
+
+    def fail(self, error: BaseException) -> None:
+        """Record a failure. The first one cancels the running nodes, once."""
+        if self.errors is None:
+            self.errors = []
+        self.errors.append((error, error.__traceback__))
+        if not self.stopping:
+            self.stopping = True
+            if self.task:
+                self.task.cancel()
+
+    def cancel(self, error: BaseException) -> None:
+        if self.cancellation is None:
+            self.cancellation = error
+            self.fail(error)
+
+    @contextlib.contextmanager
+    def in_release(self, waiting: "asyncio.Future[Any] | None") -> Iterator[None]:
+        """Marks what a second signal should cancel, to get cleanup moving again."""
+        if self.releasing is None:
+            self.releasing = set()
+        self.releasing.add(waiting)
+        try:
+            yield
+        finally:
+            self.releasing.discard(waiting)
+
+    def lane(self, name: str) -> Lane:
+        if self.lanes is None:
+            self.lanes = {}
+        if name not in self.lanes:
+            self.lanes[name] = Lane(shared=True)
+        return self.lanes[name]
+
+    def verdict(self, namespace: Mapping[str, Any]) -> BaseException:
+        """The exception to raise. Tracebacks lead back here, so let go of it and of the values."""
+        errors, cancellation = self.errors or [], self.cancellation
+        self.errors = self.cancellation = self.values = None
+        for error, trace in errors:
+            BaseException.with_traceback(error, trace)  # Being thrown into resources added frames.
+            for frame, _ in traceback.walk_tb(trace):
+                if frame.f_globals is namespace:
+                    with contextlib.suppress(RuntimeError):  # Another run is still in it.
+                        frame.clear()
+        return foremost(cancellation, [error for error, _ in errors])
+
+
+class Scope:
+    """What one pass through a block holds. `item` is its index in each fan-out around it."""
+
+    item: tuple[int, ...] = ()
+    slots: list[Any] | None = None
+    regions_left = 0
+    held: "dict[str, Held] | None" = None
+    stragglers: "list[asyncio.Future[Any]] | None" = None
+    attempts: dict[str, str] | None = None
+    told: BaseException | None = None
+    """The failure that resources hear of. Once cleanup starts, only a failed release can set it."""
+    cleaner: "asyncio.Task[Any] | None" = None
+
+    def __init__(self, run: Run, routine: Routine) -> None:
+        self.run = run
+        self.routine = routine
+
+    def fail(self, error: BaseException) -> None:
+        """Record what escaped from generated code, unless it is only the run being stopped."""
+        run = self.run
+        if isinstance(error, GeneratorExit):
+            raise error
+        if error is run.cancellation or (
+            run.stopping and isinstance(error, asyncio.CancelledError)
+        ):
+            return
+        # A node's StopIteration comes out of a coroutine as the cause of a RuntimeError.
+        node = self._blamed(error) or self._blamed(error.__cause__)
+        error = ordinary(error)
+        if node:
+            self.annotate(error, f"node {node.name!r}", node.span)
+        run.fail(error)
+
+    def annotate(self, error: BaseException, subject: str, span: Span | None) -> None:
+        place = f" ({span})" if span else ""
+        item = f", item {''.join(f'[{index}]' for index in self.item)}" if self.item else ""
+        attempt = (self.attempts or {}).get(subject, "attempt 1")
+        annotate(error, f"In {subject}{place}{item}, {attempt}.")
+
+    def _blamed(self, error: BaseException | None) -> Node | None:
+        for frame, line in traceback.walk_tb(error.__traceback__ if error else None):
+            if frame.f_globals is self.routine.namespace:
+                return self.routine.blame.get(line)
+        return None
+
+    def wait_for(self, straggler: "asyncio.Future[Any]") -> None:
+        """Make cleanup wait for a thread that could not be stopped."""
+        if self.stragglers is None:
+            self.stragglers = []
+        self.stragglers.append(straggler)
