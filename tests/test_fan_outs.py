@@ -1,0 +1,93 @@
+import asyncio
+from collections.abc import AsyncIterator
+
+import pytest
+from hamilton.htypes import Collect, Parallelizable
+
+from sdax_hamilton import Driver, execution, resource
+
+
+@pytest.mark.parametrize("count", [0, 1, 40])
+def test_nested_chained_and_direct_collects_keep_their_order(module_of, count):
+    def row(count: int) -> Parallelizable[int]:
+        yield from range(count)
+
+    async def cell(row: int) -> Parallelizable[int]:
+        for column in range(row):
+            yield column
+
+    async def scaled(cell: int, row: int, factor: int) -> int:
+        await asyncio.sleep(0.001 * (cell % 2))
+        return cell * row * factor
+
+    def row_total(scaled: Collect[int]) -> int:
+        return sum(scaled)
+
+    def rows(row: Collect[int]) -> list[int]:
+        return row
+
+    def again(row_total: Collect[int]) -> Parallelizable[int]:
+        return row_total
+
+    def totals(again: Collect[int]) -> list[int]:
+        return again
+
+    module = module_of(row, cell, scaled, row_total, rows, again, totals)
+    values = Driver(module).prepare(["rows", "totals"]).run(inputs={"count": count, "factor": 2})
+    assert values["rows"] == list(range(count))
+    assert values["totals"] == [sum(range(n)) * n * 2 for n in range(count)]
+
+
+def test_items_are_drawn_lazily_and_own_their_resources(module_of, in_virtual_time):
+    in_flight, peaks = set(), []
+
+    @execution(concurrency=3)
+    def item() -> Parallelizable[int]:
+        for number in range(10):
+            in_flight.add(number)
+            peaks.append(len(in_flight))
+            yield number
+
+    @resource
+    async def handle(item: int) -> AsyncIterator[int]:
+        yield item
+        in_flight.remove(item)
+
+    async def work(handle: int) -> int:
+        return await asyncio.sleep(1, handle)
+
+    def done(work: Collect[int]) -> list[int]:
+        return work
+
+    plan = Driver(module_of(item, handle, work, done)).prepare("done")
+    assert in_virtual_time(plan.execute()) == {"done": list(range(10))}
+    assert max(peaks) == 3
+    assert not in_flight
+
+
+async def test_a_failure_names_its_item_and_drains_the_rest(module_of):
+    log = []
+
+    @execution(concurrency=3)
+    async def item() -> Parallelizable[int]:
+        try:
+            for number in range(100):
+                yield number
+        finally:
+            await asyncio.sleep(0)
+            log.append("closed")
+
+    async def work(item: int) -> int:
+        try:
+            await asyncio.sleep(0 if item == 2 else 60)
+            raise KeyError
+        finally:
+            log.append(item)
+
+    def done(work: Collect[int]) -> None: ...
+
+    with pytest.raises(KeyError) as caught:
+        await Driver(module_of(item, work, done)).prepare("done").execute()
+    assert "item [2]" in caught.value.__notes__[0]
+    assert sorted(log[:3]) == [0, 1, 2]
+    assert log[3:] == ["closed"]

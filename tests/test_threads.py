@@ -1,0 +1,83 @@
+import contextvars
+import sqlite3
+import threading
+import time
+
+import pytest
+
+from sdax_hamilton import Acquisition, Driver, GraphError, execution, shutdown
+
+
+def test_threads_overlap_and_see_the_callers_context(module_of):
+    variable, both = contextvars.ContextVar("variable"), threading.Barrier(2, timeout=10)
+
+    @execution(thread=True)
+    def left() -> str:
+        both.wait()
+        return variable.get()
+
+    @execution(timeout=30)
+    def right() -> int:
+        return both.wait()
+
+    variable.set("caller")
+    assert Driver(module_of(left, right)).prepare(["left", "right"]).run()["left"] == "caller"
+
+
+def test_a_named_thread_serves_sqlite_from_opening_to_closing(module_of):
+    @execution(thread="db")
+    def db() -> sqlite3.Connection:
+        return sqlite3.connect(":memory:")
+
+    @shutdown(of=db, timeout=5)
+    def close(acquired: Acquisition[sqlite3.Connection]) -> None:
+        acquired.value.close()
+
+    @execution(thread="db")
+    def answer(db: sqlite3.Connection) -> int:
+        return db.execute("select 42").fetchone()[0]
+
+    assert Driver(module_of(db, close, answer)).prepare("answer").run() == {"answer": 42}
+
+
+def test_a_late_acquisition_is_awaited_and_released_before_its_retry(module_of):
+    log = []
+
+    @execution(timeout=0.01, retries=1, initial_delay=0)
+    def slow() -> int:
+        log.append("start")
+        time.sleep(0.2)
+        return len(log)
+
+    @shutdown(of=slow)
+    def close(acquired: Acquisition[int]) -> None:
+        log.append(acquired.value)
+
+    def use(slow: int) -> None: ...
+
+    with pytest.raises(TimeoutError):
+        Driver(module_of(slow, close, use)).prepare("use").run()
+    assert log == ["start", 1, "start", 3]
+
+
+def test_a_thread_that_reaches_no_resource_does_not_hold_up_the_run(module_of):
+    leave = threading.Event()
+
+    @execution(timeout=0.01)
+    def stuck() -> None:
+        leave.wait()
+
+    with pytest.raises(TimeoutError):
+        Driver(module_of(stuck)).prepare("stuck").run()
+    leave.set()
+
+
+def test_a_timeout_that_could_not_be_kept_is_refused(module_of):
+    def handle() -> int:
+        return 1
+
+    @shutdown(of=handle, timeout=1)
+    def close(acquired: Acquisition[int]) -> None: ...
+
+    with pytest.raises(GraphError, match="unenforceable-timeout"):
+        Driver(module_of(handle, close)).prepare("handle")
