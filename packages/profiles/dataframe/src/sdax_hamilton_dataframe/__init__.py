@@ -1,0 +1,1 @@
+"""Table schemas, sources and portable nodes for pandas, Polars and Arrow."""

@@ -1,0 +1,1 @@
+"""Spark plans, schemas and cancellable jobs for sdax-hamilton."""

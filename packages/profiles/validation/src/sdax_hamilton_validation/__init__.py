@@ -1,0 +1,1 @@
+"""Pydantic and Pandera gates for sdax-hamilton."""

@@ -1,0 +1,1 @@
+"""Strategies, fault sweeps and conformance suites for sdax-hamilton."""
