@@ -1,0 +1,116 @@
+"""Runs the examples of each page, in order, in a scratch folder.
+
+    python title="nodes.py"   is saved as that file (any language and name will do)
+    python                    is run as a script of its own
+    text title="Output"       is the standard output of the script before it
+    console                   has commands after "$ ", each followed by all that it prints
+
+In expected output, a line of "..." stands for any lines. A command must succeed, unless its
+output is shown. A page that mentions examples/ has a copy of that folder.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PATTERNS = ["README.md", "docs/*.md", "packages/*/README.md", "packages/profiles/*/README.md"]
+PAGES = sorted(
+    page for pattern in [*PATTERNS, "examples/*/README.md"] for page in ROOT.glob(pattern)
+)
+FENCE = re.compile(
+    r"^(?P<fence> *```+)(?P<language>\w*)(?: +title=\"(?P<title>[^\"]*)\")?[^\n]*\n"
+    r"(?P<body>.*?)^(?P=fence)$",
+    re.MULTILINE | re.DOTALL,
+)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
+SPARK = [
+    pytest.mark.xdist_group("spark"),
+    pytest.mark.skipif(not (shutil.which("java") or "CI" in os.environ), reason="needs Java"),
+]
+
+
+def assert_shows(expected, actual, place):
+    wanted, got = (
+        "".join(f"{line.rstrip()}\n" for line in text.strip("\n").splitlines())
+        for text in (expected, actual)
+    )
+    parts = re.split(r"(?m)^ *\.\.\.\n", wanted)
+    if not re.fullmatch(r"(?:.*\n)*?".join(map(re.escape, parts)), got):
+        assert got == wanted, f"{place} printed:\n{got}"
+
+
+def run(command, folder, stderr):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = {"PATH": path, "COLUMNS": "100", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
+    inherited = {name: value for name, value in os.environ.items() if name != "FORCE_COLOR"}
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=inherited | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        encoding="utf-8",
+    )
+
+
+def run_examples(text, folder, name):
+    printed = None
+    for fence in FENCE.finditer(text):
+        line = text.count("\n", 0, fence.start()) + 1
+        place, body = f"{name}:{line}", textwrap.dedent(fence["body"])
+        if fence["title"] == "Output":
+            assert printed is not None, f"{place} follows no script"
+            assert_shows(body, printed, place)
+            printed = None
+        elif fence["title"]:
+            (folder / fence["title"]).parent.mkdir(parents=True, exist_ok=True)
+            (folder / fence["title"]).write_text(body, encoding="utf-8")
+        elif fence["language"] == "python":
+            (folder / "example.py").write_text(body, encoding="utf-8")
+            done = run([sys.executable, "example.py"], folder, subprocess.PIPE)
+            assert done.returncode == 0, f"{place} failed:\n{done.stderr}"
+            printed = done.stdout
+        elif fence["language"] == "console":
+            steps = COMMAND.split(body)[1:]
+            assert steps, f"{place} has no command"
+            for command, expected in zip(steps[::2], steps[1::2], strict=True):
+                done = run(["bash", "-c", command], folder, subprocess.STDOUT)
+                assert_shows(expected, done.stdout, f"{place}: {command}")
+                is_shown = expected.strip(". \n")
+                assert done.returncode == 0 or is_shown, f"{place} failed:\n{done.stdout}"
+
+
+def case(page):
+    name = page.relative_to(ROOT).as_posix()
+    return pytest.param(page, id=name, marks=SPARK if "spark" in name else [])
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("page", list(map(case, PAGES)))
+def test_examples_do_what_the_page_says(page, tmp_path):
+    if "examples/" in (text := page.read_text(encoding="utf-8")):
+        shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    run_examples(text, tmp_path, page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        '```python\nprint(1)\n```\n```text title="Output"\n2\n```',
+        '```python\nprint(1)\n```\n```text title="Output"\n...\n2\n```',
+        "```python\nraise SystemExit(1)\n```",
+        "```console\n$ echo 1\n2\n```",
+        "```console\n$ echo 1; false\n...\n```",
+    ],
+)
+def test_a_wrong_example_is_caught(page, tmp_path):
+    with pytest.raises(AssertionError):
+        run_examples(page, tmp_path, "page")
