@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 import pytest
 from hamilton.htypes import Collect, Parallelizable
 
-from sdax_hamilton import Driver, execution, resource
+from sdax_hamilton import Driver, execution, failures, resource
 
 
 @pytest.mark.parametrize("count", [0, 1, 40])
@@ -91,3 +91,33 @@ async def test_a_failure_names_its_item_and_drains_the_rest(module_of):
     assert "item [2]" in caught.value.__notes__[0]
     assert sorted(log[:3]) == [0, 1, 2]
     assert log[3:] == ["closed"]
+
+
+@pytest.mark.parametrize("policy", [{}, {"thread": True}])
+async def test_a_failed_draw_is_the_first_failure(module_of, policy):
+    @execution(**policy)
+    def item() -> Parallelizable[int]:
+        yield from range(3)
+        raise KeyError
+
+    async def work(item: int) -> None:
+        await asyncio.sleep(60)
+
+    def done(work: Collect[None]) -> None: ...
+
+    with pytest.raises(KeyError) as caught:
+        await Driver(module_of(item, work, done)).prepare("done").execute()
+    assert "node 'item'" in caught.value.__notes__[0]
+    assert failures(caught.value) == ()
+
+
+async def test_items_that_are_awaitable_stay_values(module_of):
+    futures = [asyncio.Future(), asyncio.Future()]
+
+    async def item() -> Parallelizable[asyncio.Future]:
+        return futures
+
+    def done(item: Collect[asyncio.Future]) -> list[asyncio.Future]:
+        return item
+
+    assert await Driver(module_of(item, done)).prepare("done").execute() == {"done": futures}

@@ -194,3 +194,23 @@ async def test_a_background_failure_in_a_resource_stops_its_consumers_first(modu
         await Driver(module_of(service, use)).prepare("use").execute()
     assert log == ["consumer ended", "released"]
     assert isinstance(failures(caught.value)[0].exceptions[0], OSError)
+
+
+async def test_a_failed_release_between_attempts_ends_the_retries(module_of):
+    attempts = []
+
+    @execution(retries=3, initial_delay=0)
+    async def handle() -> int:
+        attempts.append(1)
+        raise ConnectionError
+
+    @shutdown(of=handle)
+    async def close(acquired: Acquisition[int]) -> None:
+        raise OSError
+
+    def use(handle: int) -> None: ...
+
+    with pytest.raises(ConnectionError) as caught:
+        await Driver(module_of(handle, close, use)).prepare("use").execute()
+    assert attempts == [1]
+    assert [type(other) for other in failures(caught.value)] == [OSError]

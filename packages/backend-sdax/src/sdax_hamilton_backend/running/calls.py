@@ -61,6 +61,7 @@ class Caller:
         self.site = site
         self.scope = scope
         self.lane = lane
+        self.is_async = site.function.mode is Mode.ASYNC
         self.context = contextvars.copy_context() if lane else None
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
@@ -91,8 +92,7 @@ class Caller:
         else:
             self.started = True
             self.value = function()
-        is_async = self.site.function.mode is Mode.ASYNC
-        if type(self.value) is CoroutineType or (is_async and inspect.isawaitable(self.value)):
+        if type(self.value) is CoroutineType or (self.is_async and inspect.isawaitable(self.value)):
             pending, self.value = self.value, MISSING
             if self.scope.run.inline:
                 await self.scope.run.enter_task()
@@ -156,11 +156,11 @@ async def retrying(
     site: Site,
     scope: Scope,
     attempt: Callable[[], Awaitable[None]],
-    between: Callable[[BaseException], Awaitable[bool]] | None = None,
+    between: Callable[[BaseException], Awaitable[None]] | None = None,
     *,
     releasing: bool = False,
 ) -> None:
-    """Repeat `attempt` as the policy allows. `between` undoes one, and says if that worked.
+    """Repeat `attempt` as the policy allows. `between` undoes one that failed.
 
     Only a release is retried once the run is stopping.
     """
@@ -174,8 +174,10 @@ async def retrying(
             scope.attempts[site.subject] = which = f"attempt {retry + 1} of {policy.retries + 1}"
             if retry == policy.retries or not _is_retryable(error, policy):
                 raise
-            if (run.stopping and not releasing) or (between and not await between(error)):
+            if run.stopping and not releasing:
                 raise
+            if between:
+                await between(error)
             kind = type(error).__name__
         delay = policy.delay(retry) * random.uniform(0.5, 1.0)
         logger.warning("Retrying %s in %.3g s: %s in %s.", site.subject, delay, kind, which)

@@ -48,7 +48,7 @@ def _release_failed(scope: Scope, error: BaseException) -> None:
 
 async def clean_up(scope: Scope, on_cancel: Callable[[BaseException], None]) -> None:
     """The commit point. A closing loop cancels every task, so repeat until nothing is left."""
-    scope.told = scope.run.error
+    scope.committed, scope.told = True, scope.run.error
     while scope.held or scope.stragglers:
         task = spawn(scope.routine.release_all(scope))
         await outlast(task, on_cancel)

@@ -40,19 +40,12 @@ async def fan_out(
                 task.add_done_callback(make_room)
                 await room.acquire()
                 await items.draw()
-            if run.stopping or items.failure:
-                raise asyncio.CancelledError  # The group cancels and drains the items.
-    except asyncio.CancelledError:
-        rows.clear()
-        if not items.failure:
-            raise
+        if run.stopping or None in rows:
+            raise asyncio.CancelledError
+        return [[row[column] for row in rows] for column in range(width)]
     finally:
+        rows.clear()
         await items.finish()
-    if items.failure:
-        raise items.failure.pop()
-    if any(row is None for row in rows):
-        raise asyncio.CancelledError
-    return [[row[column] for row in rows] for column in range(width)]
 
 
 async def _run_item(site: Site, scope: Scope, taken: list[Any], rows: list[Any]) -> None:
@@ -74,18 +67,13 @@ class _Items(Caller):
 
     _iterator: Any = None
     _next: Callable[[], Any]
-    failure: list[BaseException]
 
     async def begin(self, function: Callable[[], Any]) -> None:
-        self.failure = []
         await self.attempt(function)
         source = self.take()
-        if hasattr(source, "__aiter__"):
-            self._iterator = aiter(source)
-            self._next = functools.partial(_draw, self._iterator)
-        else:
-            self._iterator = iter(source)
-            self._next = functools.partial(next, self._iterator, _END)
+        self.is_async = hasattr(source, "__aiter__")
+        self._iterator = aiter(source) if self.is_async else iter(source)
+        self._next = functools.partial(anext if self.is_async else next, self._iterator, _END)
         await self.attempt(self._next)
 
     def take(self) -> Any:
@@ -93,35 +81,21 @@ class _Items(Caller):
         return item
 
     async def draw(self) -> None:
-        if self.scope.run.stopping:
-            return
+        """A failure is recorded here, so that the run is stopping before the items are drained."""
         try:
-            await self.attempt(self._next)
-        except asyncio.CancelledError:
-            raise
-        except BaseException as error:  # Inside the task group, it would come out as a group.
-            self.failure.append(error)
-            self.value = _END
+            if not self.scope.run.stopping:
+                await self.attempt(self._next)
+        except BaseException as error:
+            self.scope.fail(error, self.site.node)
+            raise asyncio.CancelledError from None
 
     async def finish(self) -> None:
         """Close a generator that was cut short, unless its thread is abandoned inside it."""
-        iterator, self._iterator = self._iterator, None
-        close = getattr(iterator, "aclose", None) or getattr(iterator, "close", None)
+        close = getattr(self._iterator, "aclose" if self.is_async else "close", None)
         abandoned = self.straggler and not self.site.waited_for
         try:
-            if close and (self.value is not _END or self.failure) and not abandoned:
-                await uninterrupted(
-                    self.attempt(
-                        functools.partial(_close, close) if hasattr(iterator, "aclose") else close
-                    )
-                )
+            if close and self.value is not _END and not abandoned:
+                await uninterrupted(self.attempt(close))
         finally:
+            self._iterator = None
             self.close()
-
-
-async def _draw(iterator: Any) -> Any:
-    return await anext(iterator, _END)
-
-
-async def _close(aclose: Callable[[], Any]) -> None:
-    await aclose()

@@ -41,18 +41,16 @@ class Held(Caller):
     async def leave(self, error: BaseException | None) -> None:
         raise NotImplementedError
 
-    async def undo(self, error: BaseException) -> bool:
+    async def undo(self, error: BaseException) -> None:
         """Release a failed attempt. If that fails too, the attempt's own error comes first."""
-        failures: list[BaseException] = []
-        try:
-            await uninterrupted(self.release(error, failures.append))
-        finally:
-            if failures:
-                self.scope.annotate(ordinary(error), self.site.subject, self.site.node.span)
-                self.scope.run.fail(ordinary(error))
-                self.scope.run.fail(failures.pop())
-                raise asyncio.CancelledError
-        return True
+
+        def report(failure: BaseException) -> None:
+            self.scope.fail(error, self.site.node)
+            self.scope.run.fail(failure)
+
+        await uninterrupted(self.release(error, report))
+        if self.scope.run.stopping:
+            raise asyncio.CancelledError
 
     async def release(
         self, error: BaseException | None, report: Callable[[BaseException], None]
@@ -204,6 +202,8 @@ class Owned(Managed):
 
     def _cancelled_in_use(self, error: BaseException) -> None:
         run = self.scope.run
+        if self.scope.committed:
+            return
         self._told.insert(0, error)  # Its own scopes must see their own cancellation.
         failure = NodeError("The resource was cancelled while it was in use.")
         self.scope.annotate(failure, self.site.subject, self.site.node.span)

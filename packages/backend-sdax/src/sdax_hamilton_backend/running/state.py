@@ -122,6 +122,7 @@ class Scope:
     held: "dict[str, Held] | None" = None
     stragglers: "list[asyncio.Future[Any]] | None" = None
     attempts: dict[str, str] | None = None
+    committed = False
     told: BaseException | None = None
     """The failure that resources hear of. Once cleanup starts, only a failed release can set it."""
     cleaner: "asyncio.Task[Any] | None" = None
@@ -130,8 +131,8 @@ class Scope:
         self.run = run
         self.routine = routine
 
-    def fail(self, error: BaseException) -> None:
-        """Record what escaped from generated code, unless it is only the run being stopped."""
+    def fail(self, error: BaseException, node: Node | None = None) -> None:
+        """Record what a node raised, unless it is only the run being stopped."""
         run = self.run
         if isinstance(error, GeneratorExit):
             raise error
@@ -140,7 +141,7 @@ class Scope:
         ):
             return
         # A node's StopIteration comes out of a coroutine as the cause of a RuntimeError.
-        node = self._blamed(error) or self._blamed(error.__cause__)
+        node = node or self._blamed(error) or self._blamed(error.__cause__)
         error = ordinary(error)
         if node:
             self.annotate(error, f"node {node.name!r}", node.span)
