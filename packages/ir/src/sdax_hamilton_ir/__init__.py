@@ -1,6 +1,6 @@
 """A typed IR for dataflows: its terms, its checks, its diagnostics and its JSON."""
 
-from . import types
+from . import tables, types
 from .acquisition import Acquisition
 from .activation import Profiles
 from .checks.ownership import check_escapes, runs_on_thread
@@ -107,6 +107,7 @@ __all__ = [
     "runs_on_thread",
     "select",
     "suggestion",
+    "tables",
     "typed_leaves",
     "types",
 ]

@@ -7,6 +7,7 @@ from ..graph import Graph
 from ..plan import Plan
 from .bindings import check_bindings, check_inputs
 from .fan_outs import check_fan_outs
+from .lineage import check_lineage
 from .ownership import check_ownership
 from .replacements import check_replaced_types
 
@@ -15,5 +16,6 @@ _PASSES = (check_bindings, check_inputs, check_ownership, check_fan_outs)
 
 def check_plan(plan: Plan, whole: Graph) -> Iterator[Diagnostic]:
     yield from check_replaced_types(plan, whole)
+    yield from check_lineage(plan, whole)
     for check in _PASSES:
         yield from check(plan)

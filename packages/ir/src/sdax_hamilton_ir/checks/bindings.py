@@ -9,6 +9,7 @@ from ..liveness import MISSING
 from ..plan import Plan
 from ..types import Type, Verdict, assignable, mismatch, overlap
 from ..walks import typed_leaves
+from .columns import column_faults
 
 
 def check_bindings(plan: Plan) -> Iterator[Diagnostic]:
@@ -31,7 +32,11 @@ def check_bindings(plan: Plan) -> Iterator[Diagnostic]:
 
 
 def _edge(producer: Node, wanted: Type, node: Node, binding: Binding) -> Iterator[Diagnostic]:
-    if assignable(producer.type, wanted) is Verdict.NO:
+    if assignable(producer.type, wanted) is not Verdict.NO:
+        return
+    if columns := list(column_faults(producer, wanted, node, binding)):
+        yield from columns
+    else:
         yield diagnostic(
             "edge-mismatch",
             f"{node.name!r} needs {wanted} for {binding.parameter!r}, "

@@ -15,12 +15,14 @@ from .terms import (
     Literal,
     Record,
     Recursive,
+    Table,
     Tuple,
     Type,
     Union,
     Unknown,
     Within,
     instance,
+    tables_in,
     union,
 )
 
@@ -36,6 +38,7 @@ __all__ = [
     "Mismatch",
     "Record",
     "Recursive",
+    "Table",
     "Tuple",
     "Type",
     "TypeHook",
@@ -51,5 +54,6 @@ __all__ = [
     "mismatch",
     "overlap",
     "predicate",
+    "tables_in",
     "union",
 ]

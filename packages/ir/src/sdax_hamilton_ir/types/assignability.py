@@ -4,6 +4,7 @@ import enum
 import inspect
 from collections.abc import Iterable, Mapping
 
+from ..tables import misfits
 from .classes import class_of, contents, is_container, protocol_members, serves_as
 from .terms import (
     ANY,
@@ -12,6 +13,7 @@ from .terms import (
     Literal,
     Record,
     Recursive,
+    Table,
     Tuple,
     Type,
     Union,
@@ -59,7 +61,7 @@ def _alternatives(term: Type) -> list[Type]:
             return [part for member in members for part in _alternatives(member)]
         case Literal(choices):
             return [Literal((choice,)) for choice in choices]
-        case Distinct(base=base):
+        case Distinct(base=base) | Table(frame=base):
             return _alternatives(base)
     return [term]
 
@@ -102,10 +104,18 @@ class _Comparison:
                 return self.flows(given, bound)
             case Literal(choices), _ if len(choices) > 1:
                 return _all(self.flows(part, wanted) for part in _alternatives(given))
+            case Table(frame, schema), Table(slot, columns):
+                if schema and columns and any(misfits(schema, columns)):
+                    return NO
+                return min(self.flows(frame, slot), YES if schema or not columns else MAYBE)
+            case _, Table(slot):
+                return min(self.flows(given, slot), MAYBE)
             case Distinct(base=base), Union(members):
                 return max(self.flows(base, wanted), self._into_any(given, members))
             case _, Union(members):
                 return self._into_any(given, members)
+            case Table(frame), _:
+                return self.flows(frame, wanted)
             case Distinct(name, base), _:
                 same = isinstance(wanted, Distinct) and wanted.name == name
                 return YES if same else self.flows(base, wanted)

@@ -14,6 +14,7 @@ from .terms import (
     Literal,
     Record,
     Recursive,
+    Table,
     Tuple,
     Type,
     Union,
@@ -43,7 +44,7 @@ class Checks:
         match term:
             case Unknown() | Instance(name="object"):
                 return _ALWAYS
-            case Distinct(base=inner) | Within(bound=inner):
+            case Distinct(base=inner) | Within(bound=inner) | Table(frame=inner):
                 return self._test(inner, value)
             case Recursive():
                 return f"{name(_once_each)}({self._function(term.target)}, {value})"

@@ -14,6 +14,7 @@ from .terms import (
     Literal,
     Record,
     Recursive,
+    Table,
     Tuple,
     Type,
     Union,
@@ -63,6 +64,8 @@ def _parts(value: typing.Any, term: Type) -> Iterator[tuple[str, object, Type]]:
     match term:
         case Distinct(base=inner) | Within(bound=inner) | Recursive(target=inner):
             yield from _parts(value, inner)
+        case Table(frame):
+            yield "", value, frame
         case Union(members):
             kind = instance(type(value))
             likely = [member for member in members if assignable(kind, member)]

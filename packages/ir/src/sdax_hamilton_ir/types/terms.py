@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from types import NoneType
 
 from attrs import frozen
 
 from ..liveness import MISSING, live, qualified_name
+from ..tables import Scan, Schema
 
 
 @frozen
@@ -141,7 +142,23 @@ class Recursive:
         return self.name
 
 
-Type = Unknown | Instance | Tuple | Union | Literal | Record | Distinct | Within | Recursive
+@frozen
+class Table:
+    """A `frame` with the columns of `schema`. An `Unknown` frame is one of any engine.
+
+    Type tests look at the frame's class alone. The columns are for a profile's guards to check.
+    `scan` says where the table is read from, if no other node makes it.
+    """
+
+    frame: Type
+    schema: Schema | None = None
+    scan: Scan | None = None
+
+    def __str__(self) -> str:
+        return f"{self.frame}[{self.schema}]" if self.schema else str(self.frame)
+
+
+Type = Unknown | Instance | Tuple | Union | Literal | Record | Distinct | Within | Recursive | Table
 
 
 def instance(cls: type, *args: Type) -> Instance:
@@ -156,6 +173,21 @@ def union(members: Iterable[Type]) -> Type:
             flat[part, getattr(part, "cls", None)] = part
     ordered = sorted(flat.values(), key=lambda part: (part == NONE, str(part), repr(part)))
     return ordered[0] if len(ordered) == 1 else Union(tuple(ordered))
+
+
+def tables_in(term: Type) -> Iterator[Table]:
+    """The tables in a term, however deep."""
+    pending = [term]
+    while pending:
+        match pending.pop():
+            case Table() as table:
+                yield table
+            case Instance(args=parts) | Tuple(items=parts) | Union(members=parts):
+                pending += reversed(parts)
+            case Record(fields=fields):
+                pending += (field.type for field in reversed(fields))
+            case Distinct(base=inner) | Within(bound=inner):
+                pending.append(inner)
 
 
 ANY = Unknown()
