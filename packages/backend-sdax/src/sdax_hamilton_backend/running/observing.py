@@ -1,5 +1,6 @@
 """What observers are told: names, counts and timings, and never a value."""
 
+import asyncio
 import contextlib
 import itertools
 import logging
@@ -48,6 +49,7 @@ class Audience:
     def __init__(self, observers: Sequence[Observer]) -> None:
         self._observers = observers
         self._run = next(_run_numbers)
+        self._failed: set[int] = set()
 
     def tell(
         self,
@@ -62,14 +64,23 @@ class Audience:
         for observer in self._observers:
             try:
                 observer(event)
-            except KeyboardInterrupt:
-                raise
-            except BaseException:
-                logger.exception("An observer failed on %s. The run goes on.", kind)
+            except KeyboardInterrupt as interrupt:
+                if kind != "release_started":
+                    raise
+                scope.run.fail(interrupt)  # Raised here, it would skip the release.
+            except BaseException as failure:
+                if id(observer) not in self._failed:
+                    self._failed.add(id(observer))
+                    # Its context is the node's exception, whose message may hold a value.
+                    failure.__context__ = None
+                    logger.exception("An observer failed on %s. The run goes on.", kind)
 
 
 class Watch:
     """Reports the start and the end of a `with` block."""
+
+    caught: type[BaseException] | None = None
+    """What the block failed with, if it does not raise that."""
 
     def __init__(self, scope: Scope, subject: str, node: str | None = None) -> None:
         assert scope.run.audience
@@ -78,19 +89,25 @@ class Watch:
         self._subject = subject
         self._node = node
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> "Watch":
         self._tell(f"{self._subject}_started", self._scope, self._node)
         self._start = time.perf_counter()
+        if self._subject == "node" and self._scope.run.cancellation:
+            # A signal landed in an observer, and nothing else would stop a chain of sync nodes.
+            self.__exit__(asyncio.CancelledError, None, None)
+            raise asyncio.CancelledError
+        return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
         seconds = time.perf_counter() - self._start
+        kind = kind or self.caught
         name = kind.__name__ if kind else None
         self._tell(f"{self._subject}_finished", self._scope, self._node, seconds, name)
 
 
 def watching(
     scope: Scope, subject: str, node: str | None = None
-) -> contextlib.AbstractContextManager[None]:
+) -> contextlib.AbstractContextManager[Watch | None]:
     return Watch(scope, subject, node) if scope.run.audience else _UNWATCHED
