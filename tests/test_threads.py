@@ -1,3 +1,4 @@
+import asyncio
 import contextvars
 import sqlite3
 import threading
@@ -81,3 +82,38 @@ def test_a_timeout_that_could_not_be_kept_is_refused(module_of):
 
     with pytest.raises(GraphError, match="unenforceable-timeout"):
         Driver(module_of(handle, close)).prepare("handle")
+
+
+def test_a_closing_loop_still_waits_for_every_release_on_a_thread(module_of):
+    log, closing = [], threading.Event()
+
+    def outer() -> str:
+        return "outer"
+
+    @execution(thread="shared")
+    def left(outer: str) -> str:
+        return "inner"
+
+    @execution(thread="shared")
+    def right(outer: str) -> str:
+        return "inner"
+
+    @shutdown(of=outer)
+    @shutdown(of=left)
+    @shutdown(of=right)
+    def close(acquired: Acquisition[str]) -> None:
+        closing.set()
+        time.sleep(0.05 * (acquired.value == "inner"))
+        log.append(acquired.value)
+
+    def use(left: str, right: str) -> None: ...
+
+    async def main():
+        plan = Driver(module_of(outer, left, right, close, use)).prepare("use")
+        task = asyncio.create_task(plan.execute())
+        while not closing.is_set():
+            await asyncio.sleep(0.001)
+        return task
+
+    assert asyncio.run(main()).cancelled()
+    assert log == ["inner", "inner", "outer"]

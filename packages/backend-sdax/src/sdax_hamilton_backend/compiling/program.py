@@ -8,9 +8,11 @@ from typing import Any
 from sdax_hamilton_ir import Node, Plan, Source, runs_on_thread, types
 
 from ..running import cleanup, scheduling
-from ..running.calls import Site, call
+from ..running.calls import call
 from ..running.fan_outs import fan_out
-from ..running.resources import acquire
+from ..running.owners import Owned
+from ..running.resources import Managed, WithShutdown, acquire
+from ..running.sites import Site
 from ..running.state import Routine
 from .admission import admission
 from .blocks import Block, Step, outermost_block
@@ -68,7 +70,10 @@ class Program:
         site = Site.of(node, waited_for=node.name in self._near_resources)
         if step.body:
             return functools.partial(fan_out, site, self._compile(step.body), len(step.gives))
-        return functools.partial(acquire if node.ownership else call, site)
+        if node.ownership:
+            kind = WithShutdown if node.ownership.shutdown else Managed if site.threaded else Owned
+            return functools.partial(acquire, kind, site)
+        return functools.partial(call, site)
 
     def _write(self, function: Iterable[Line]) -> None:
         lines = list(function)  # Making these adds their type tests to the source.

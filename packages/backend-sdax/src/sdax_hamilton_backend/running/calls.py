@@ -10,11 +10,11 @@ from collections.abc import Awaitable, Callable
 from types import CoroutineType
 from typing import Any
 
-from attrs import frozen
 from sdax import RetryableException
 
-from sdax_hamilton_ir import MISSING, Function, Job, Mode, Node, Policy, runs_on_thread
+from sdax_hamilton_ir import MISSING, Job, Mode, Policy
 
+from .sites import Site
 from .state import Scope
 from .tasks import ended
 from .threads import Lane
@@ -22,28 +22,6 @@ from .threads import Lane
 logger = logging.getLogger("sdax_hamilton")
 
 _RETRYABLE = (TimeoutError, ConnectionError, RetryableException)
-
-
-@frozen
-class Site:
-    """What is known of a call before the run. A thread that is `waited_for` may use a resource."""
-
-    node: Node
-    subject: str
-    function: Function
-    policy: Policy
-    threaded: bool
-    waited_for: bool
-
-    @classmethod
-    def of(cls, node: Node, *, waited_for: bool) -> "Site":
-        subject = f"node {node.name!r}"
-        return cls(node, subject, node.function, node.policy, runs_on_thread(node), waited_for)
-
-    def lane(self, scope: Scope) -> Lane | None:
-        if not self.threaded:
-            return None
-        return scope.run.lane(self.policy.thread) if type(self.policy.thread) is str else Lane()
 
 
 class Caller:

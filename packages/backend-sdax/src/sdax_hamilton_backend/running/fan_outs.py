@@ -7,9 +7,10 @@ from typing import Any
 
 from sdax_hamilton_ir import DEFAULT_CONCURRENCY, MISSING
 
-from .calls import Caller, Site, retrying
+from .calls import Caller, retrying
 from .cleanup import clean_up
 from .observing import watching
+from .sites import Site
 from .state import Routine, Scope
 from .tasks import uninterrupted
 

@@ -5,7 +5,7 @@ import contextlib
 import contextvars
 import traceback
 import types
-from collections.abc import Callable, Coroutine, Generator, Iterator, Mapping
+from collections.abc import Callable, Container, Coroutine, Generator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from attrs import define, field
@@ -83,15 +83,22 @@ class Run:
             self.fail(error)
 
     @contextlib.contextmanager
-    def in_release(self, waiting: "asyncio.Future[Any] | None") -> Iterator[None]:
-        """Marks what a second signal should cancel, to get cleanup moving again."""
+    def in_release(self, waiting: "asyncio.Future[Any] | None") -> Iterator[Container[object]]:
+        """Lets `break_in` cancel `waiting`. It is in the given set until that happens."""
         if self.releasing is None:
             self.releasing = set()
         self.releasing.add(waiting)
         try:
-            yield
+            yield self.releasing
         finally:
             self.releasing.discard(waiting)
+
+    def break_in(self) -> None:
+        """Give up on the releases in progress or, before cleanup, cancel the nodes again."""
+        waiting = self.releasing or {self.task}
+        while waiting:
+            if stuck := waiting.pop():
+                stuck.cancel()
 
     def lane(self, name: str) -> Lane:
         if self.lanes is None:
@@ -143,15 +150,14 @@ class Scope:
         # A node's StopIteration comes out of a coroutine as the cause of a RuntimeError.
         node = node or self._blamed(error) or self._blamed(error.__cause__)
         error = ordinary(error)
-        if node:
-            self.annotate(error, f"node {node.name!r}", node.span)
-        run.fail(error)
+        run.fail(self.annotated(error, f"node {node.name!r}", node.span) if node else error)
 
-    def annotate(self, error: BaseException, subject: str, span: Span | None) -> None:
+    def annotated(self, error: BaseException, subject: str, span: Span | None) -> BaseException:
         place = f" ({span})" if span else ""
         item = f", item {''.join(f'[{index}]' for index in self.item)}" if self.item else ""
         attempt = (self.attempts or {}).get(subject, "attempt 1")
         annotate(error, f"In {subject}{place}{item}, {attempt}.")
+        return error
 
     def _blamed(self, error: BaseException | None) -> Node | None:
         for frame, line in traceback.walk_tb(error.__traceback__ if error else None):
