@@ -16,7 +16,6 @@ import asyncpg
 import httpx
 import pytest
 import uvicorn
-
 from examples.service.app import create_app, demo
 
 pytestmark = pytest.mark.xdist_group("postgres")
