@@ -60,7 +60,7 @@ class Interruptions:
         exit_ = KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)
         callee = self._user_code(frame)
         if self.loop and not self.loop.is_closed():
-            self.loop.call_soon_threadsafe(self._break_in if repeated and not callee else tuple)
+            self.loop.call_soon_threadsafe(run.break_in if repeated and not callee else tuple)
         if repeated:
             if callee:
                 raise exit_
@@ -70,12 +70,6 @@ class Interruptions:
         releasing = self.loop and run.releasing and asyncio.current_task(self.loop) in run.releasing
         if callee and not releasing and not _is_waited_on(callee, self._scope):
             raise exit_
-
-    def _break_in(self) -> None:
-        run = self._scope.run
-        for task in run.releasing or [run.task]:
-            if task:
-                task.cancel()
 
     def _user_code(self, frame: FrameType | None) -> FrameType | None:
         """The frame that we called into, if an exception there can't cost us a resource."""
