@@ -1,5 +1,6 @@
 """Joins the frontend, the profiles and the backend."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
 from typing import Any
@@ -8,9 +9,11 @@ from sdax_hamilton_backend import Observer, PreparedPlan
 from sdax_hamilton_frontend import build_graph
 from sdax_hamilton_ir import (
     Allowlist,
+    Diagnostic,
     Graph,
     Options,
     Profiles,
+    check,
     read_allowlist,
     select,
 )
@@ -41,14 +44,26 @@ class Driver:
         observers: Iterable[Observer] = (),
     ) -> None:
         self._observers = tuple(observers)
-        if not all(map(callable, self._observers)):
-            raise TypeError("Each observer must be a callable that takes an Event.")
+        if not all(callable(o) and not inspect.iscoroutinefunction(o) for o in self._observers):
+            raise TypeError("Each observer must be a sync callable that takes an Event.")
         self._profiles = Profiles(Options(engine, read_allowlist(plugin_allowlist)))
         self._graph = build_graph(modules, config, self._profiles)
 
     @property
     def graph(self) -> Graph:
         return self._graph
+
+    def check(self) -> tuple[Diagnostic, ...]:
+        """Every fault that `prepare` could find in the graph, whichever outputs were chosen."""
+        return check(self._graph, [profile.check for profile in self._profiles])
+
+    def __repr__(self) -> str:
+        return f"<Driver of {len(self._graph.nodes)} nodes>"
+
+    def _repr_mimebundle_(self, **_: object) -> Mapping[str, object]:
+        from sdax_hamilton_ir.tooling import notebook_view
+
+        return notebook_view(self._graph)
 
     def prepare(
         self,

@@ -52,6 +52,11 @@ class PreparedPlan:
     def __repr__(self) -> str:
         return f"<PreparedPlan of {len(self._plan.graph.nodes)} nodes for {list(self.outputs)}>"
 
+    def _repr_mimebundle_(self, **_: object) -> Mapping[str, object]:
+        from sdax_hamilton_ir.tooling import notebook_view
+
+        return notebook_view(self._plan)
+
     async def execute(
         self, *, inputs: Supplied = None, overrides: Supplied = None
     ) -> dict[str, Any]:

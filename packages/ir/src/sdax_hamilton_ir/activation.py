@@ -37,12 +37,12 @@ class Profiles:
     def trigger(self, module: str) -> None:
         if module in self._seen:
             return
+        standard = module.partition(".")[0] in sys.stdlib_module_names
+        if not (standard or f"{module}.".startswith(_NEUTRAL)):
+            for plugin in installed_plugins(PROFILES):
+                if f"{module}.".startswith(f"{plugin.name}."):
+                    self._activate(plugin)
         self._seen.add(module)
-        if module.partition(".")[0] in sys.stdlib_module_names or f"{module}.".startswith(_NEUTRAL):
-            return
-        for plugin in installed_plugins(PROFILES):
-            if f"{module}.".startswith(f"{plugin.name}."):
-                self._activate(plugin)
 
     def _activate(self, plugin: Plugin) -> None:
         key = (plugin.distribution, plugin.entry_point.value)

@@ -44,7 +44,7 @@ class Plugin:
     def load(self) -> Any:
         try:
             return self.entry_point.load()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self.broken(f"{type(error).__name__}: {error}") from error
 
     def broken(self, reason: str) -> GraphError:

@@ -53,14 +53,16 @@ async def _run_item(site: Site, scope: Scope, taken: list[Any], rows: list[Any])
     run = scope.run
     if run.stopping:
         return
-    try:
-        with watching(scope, "item", site.node.name):
+    with watching(scope, "item", site.node.name) as watch:
+        try:
             rows[scope.item[-1]] = await scope.routine.function(scope, taken)
-    except BaseException as error:
-        scope.fail(error)
-    scope.slots = None
-    if scope.held or scope.stragglers:
-        await clean_up(scope, lambda _: None)  # Whoever cancels an item has stopped the run.
+        except BaseException as error:
+            scope.fail(error)
+            if watch:
+                watch.caught = type(error)
+        scope.slots = None
+        if scope.held or scope.stragglers:
+            await clean_up(scope, lambda _: None)  # Whoever cancels an item has stopped the run.
 
 
 class _Items(Caller):
