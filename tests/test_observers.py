@@ -190,3 +190,12 @@ def test_without_an_observer_the_generated_code_has_no_trace_of_one(flow):
     assert "Watch" in observed
     assert "Watch" not in plain
     assert "with " not in plain
+
+
+def test_an_observer_must_be_a_sync_callable(flow):
+    async def never_awaited(event):
+        pass
+
+    for wrong in (never_awaited, "log"):
+        with pytest.raises(TypeError, match="observer"):
+            Driver(flow, observers=[wrong])

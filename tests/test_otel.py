@@ -132,6 +132,17 @@ async def test_spans_nest_from_the_caller_down_to_each_nodes_own(tracing):
     assert tracing.paths() == sorted(expected)
 
 
+def test_an_item_holds_its_own_nodes_and_releases(tracing):
+    tracing.prepare(["total", "echoes"]).run()
+    item, sibling = "run > node page > item page", "run > node other > item other"
+    inside = ["", " > node file", " > node size", " > node size > mine", " > release file"]
+    outside = [f"run > node {name}" for name in ("page", "total", "other", "echoes")]
+    expected = ["run", *outside, sibling, f"{sibling} > node echo"]
+    assert tracing.paths() == sorted([*expected, *(item + path for path in inside * 2)])
+    indices = [span.attributes["sdax_hamilton.item"] for p, span in tracing.spans() if p == item]
+    assert sorted(indices) == [(0,), (1,)]
+
+
 async def test_runs_at_the_same_time_make_separate_traces(tracing):
     plan = tracing.prepare("waiting")
     await asyncio.gather(*(plan.execute() for _ in range(3)))

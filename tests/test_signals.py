@@ -1,4 +1,4 @@
-"""Exits, in real processes. They are forked from one that has paid for the imports."""
+"""Exits, in real processes."""
 
 import contextlib
 import os
@@ -9,28 +9,13 @@ import textwrap
 from signal import SIGINT, SIGTERM
 
 import pytest
+from tests.forking import FORKER, Process
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX signals"),
     pytest.mark.xdist_group("signals"),
 ]
 each_signal = pytest.mark.parametrize("number", [SIGINT, SIGTERM], ids=["SIGINT", "SIGTERM"])
-
-FORKER = """
-import gc, os, runpy, signal, sys, types
-sys.modules["pandera"] = None  # Hamilton would import it, slowly.
-from sdax_hamilton import Driver
-Driver(types.ModuleType("empty"))
-signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs start with it ignored.
-gc.freeze()
-while script := sys.stdin.readline().strip():
-    if not os.fork():
-        os.write(1, b"%d\\n" % os.getpid())
-        os.dup2(os.open(script + ".err", os.O_WRONLY | os.O_CREAT), 2)
-        runpy.run_path(script, run_name="__main__")
-        break
-    os.write(1, b"exit %d\\n" % os.waitstatus_to_exitcode(os.wait()[1]))
-"""
 
 PRELUDE = """
 import asyncio, os, signal, sys, threading, time
@@ -64,34 +49,6 @@ async def close_pool(pool: Acquisition[int]) -> None:
 """
 
 ROLLED_BACK = "released CancelledError"
-
-
-class Process:
-    def __init__(self, forker, script):
-        print(script, file=forker.stdin, flush=True)
-        self._lines, self._script = forker.stdout, script
-        self.pid, self.code = int(self._lines.readline()), None
-
-    def _read(self):
-        line = self._lines.readline().strip()
-        if line.startswith("exit "):
-            self.code = int(line.split()[1])
-        return line
-
-    def signal_at(self, line, number):
-        assert self._read() == line, self.errors
-        os.kill(self.pid, number)
-
-    def ending(self):
-        """The lines not yet read, and then the exit code, which is negative for a signal."""
-        lines = []
-        while self.code is None:
-            lines.append(self._read())
-        return [*lines[:-1], self.code]
-
-    @property
-    def errors(self):
-        return self._script.with_suffix(".py.err").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -183,6 +140,18 @@ def test_a_signal_that_lands_in_an_observer_stops_the_next_sync_node(start):
     assert process.ending() == [ROLLED_BACK, -SIGTERM]
 
 
+def test_a_signal_that_the_system_gives_to_another_thread_wakes_the_loop(start):
+    process = start("""
+        def _signal_this_thread():
+            signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+
+        async def work(pool: int) -> None:
+            threading.Timer(0.02, _signal_this_thread).start()
+            await asyncio.Event().wait()
+    """)
+    assert process.ending() == [ROLLED_BACK, -SIGTERM]
+
+
 def test_a_signal_waits_for_a_threaded_acquisition_and_releases_what_it_returns(start):
     process = start("""
         _stopping = threading.Event()
@@ -206,7 +175,11 @@ def test_a_signal_waits_for_a_threaded_acquisition_and_releases_what_it_returns(
     assert process.ending() == ["late file", ROLLED_BACK, -SIGTERM]
 
 
-def releasing(body):
+def stuck(is_async):
+    return "await _wait('stuck')" if is_async else "_block('stuck')"
+
+
+def releasing(body, where=lambda way: True):
     """Each way to write a release of `file`, with `body(is_async)` as its code."""
     plain, threaded = "def file(pool: int) -> int: return 1\n", "@execution(thread=True)\n"
     close = "@shutdown(of=file)\n{}def close(file: Acquisition[int]) -> None: {}"
@@ -219,6 +192,7 @@ def releasing(body):
         "async resource": managed.format("async ", body(True)),
         "threaded resource": threaded + managed.format("", body(False)),
     }
+    ways = {way: code for way, code in ways.items() if where(way)}
     return pytest.mark.parametrize("release", ways.values(), ids=ways)
 
 
@@ -229,7 +203,7 @@ def test_a_first_signal_during_cleanup_waits_for_it_and_changes_no_outcome(start
 
 
 @each_signal
-@releasing(lambda is_async: "await _wait('stuck')" if is_async else "_block('stuck')")
+@releasing(stuck)
 def test_a_second_signal_breaks_a_stuck_release_and_the_rest_still_run(start, release, number):
     process = start(release, USING_FILE)
     process.signal_at("working", number)
@@ -362,9 +336,28 @@ def test_ctrl_c_under_plain_asyncio_run_cleans_up(start):
     assert process.ending() == [ROLLED_BACK, -SIGINT]
 
 
-@releasing(lambda is_async: "await _wait('stuck')" if is_async else "_block('stuck')")
+@releasing(stuck, where=lambda way: "threaded" not in way)
 def test_a_second_ctrl_c_under_plain_asyncio_run_still_releases_the_rest(start, release):
     process = start(release, USING_FILE, main=EXECUTE)
     process.signal_at("working", SIGINT)
     process.signal_at("stuck", SIGINT)
     assert process.ending() == [ROLLED_BACK, -SIGINT]
+
+
+@releasing(lambda _: "_say('slow'); _closing.wait(); _say('done')", lambda way: "threaded" in way)
+def test_a_closing_loop_waits_for_a_release_on_a_thread_before_the_rest(start, release):
+    main = """
+        _closing = threading.Event()
+        async def _notice_closing():
+            try:
+                while True: await asyncio.sleep(0.05)
+            finally: _closing.set()
+        async def _main():
+            noticing = asyncio.create_task(_notice_closing())
+            await _plan().execute()
+        asyncio.run(_main())
+    """
+    process = start(release, USING_FILE, main=main)
+    process.signal_at("working", SIGINT)
+    process.signal_at("slow", SIGINT)
+    assert process.ending() == ["done", ROLLED_BACK, -SIGINT]

@@ -15,6 +15,7 @@ from .failures import failures
 from .state import Scope
 
 _PACKAGE = __name__.partition(".")[0]
+_LONGEST_SLEEP = 0.1
 
 
 class Interruptions:
@@ -23,12 +24,22 @@ class Interruptions:
     The first signal also breaks into a sync node. Later ones break into whatever is running.
     """
 
-    loop: asyncio.AbstractEventLoop | None = None
+    _loop: asyncio.AbstractEventLoop | None = None
     _received: int | None = None
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._previous: dict[int, Any] = {}
+
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop | None:
+        return self._loop
+
+    @loop.setter
+    def loop(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        if self._previous:
+            _keep_waking(loop)
 
     def __enter__(self) -> "Interruptions":
         if threading.current_thread() is threading.main_thread():
@@ -84,6 +95,14 @@ class Interruptions:
                 )
             callee, frame = frame, frame.f_back
         return None
+
+
+def _keep_waking(loop: asyncio.AbstractEventLoop) -> None:
+    """A signal that comes as the loop goes to sleep, or to another thread, does not wake it.
+
+    `signal.set_wakeup_fd` would, but a loop that we have set aside may depend on its own.
+    """
+    loop.call_later(_LONGEST_SLEEP, _keep_waking, loop)
 
 
 def _is_waited_on(callee: FrameType, scope: Scope) -> bool:
