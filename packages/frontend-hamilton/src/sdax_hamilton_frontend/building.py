@@ -1,14 +1,13 @@
-"""The frontend's passes, in order: discover, expand, lift, target and extend."""
+"""The frontend's passes, in order: discover, expand, lift, target, relay and extend."""
 
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 from sdax_hamilton_ir import (
     Diagnostic,
     Graph,
-    GraphError,
+    Node,
     Profiles,
     Value,
     check_replacements,
@@ -18,8 +17,10 @@ from sdax_hamilton_ir import (
 
 from .discovery import declarations, shutdown_functions
 from .expansion import Expander
-from .lifting import Lifted, Lifter
+from .lifting import lift
+from .relaying import mark_borrowers, mark_internal, relay_types
 from .signatures import Signatures
+from .steps import Step
 from .targeting import Targeting
 
 
@@ -29,50 +30,40 @@ def build(modules: Sequence[ModuleType], config: Mapping[str, Any], profiles: Pr
             raise TypeError(f"Expected modules, but got a {type(module).__name__}.")
     signatures = Signatures(profiles)
     expander = Expander(signatures, profiles)
-    lifter = Lifter(expander, signatures, profiles)
-    lifted: list[Lifted] = []
-    faults: list[Diagnostic] = []
+    nodes: dict[str, Node] = {}
+    steps: dict[str, Step] = {}
+    duplicates = []
     for function in declarations(modules):
-        try:
-            lifted += [lifter.lift(node, function) for node in expander.expand(function, config)]
-        except GraphError as error:
-            faults += error.diagnostics
-        except Exception as error:
-            faults.append(_refused(function, error, signatures))
-    faults += _duplicates(lifted)
+        for generated in expander.expand(function, config):
+            step = expander.peeler.step_of(generated)
+            node = lift(generated, step, signatures)
+            if node.name not in nodes:
+                nodes[node.name], steps[node.name] = node, step
+            elif node.name not in config:
+                duplicates.append(_duplicate(node, nodes[node.name]))
 
-    targeting = Targeting(lifted, signatures)
+    targeting = Targeting(nodes, steps, signatures)
     targeting.apply_policies()
-    called = (inspect.unwrap(item.calls).__globals__ for item in lifted if item.calls)
-    namespaces = {id(namespace): namespace for namespace in (*map(vars, modules), *called)}
-    for function in shutdown_functions(namespaces.values()):
+    targeting.check_resources()
+    for function in shutdown_functions(modules, targeting.callers, expander.shutdowns):
         targeting.apply_shutdown(function)
+    relay_types(nodes)
+    mark_internal(nodes)
+    mark_borrowers(nodes, steps)
 
     fixed = {name: Value.of(value) for name, value in config.items()}
-    graph = Graph(tuple(targeting.nodes.values()), fixed, tuple(expander.inactive))
-    raise_if_any([*faults, *targeting.faults, *check_replacements(graph)])
+    graph = Graph(tuple(nodes.values()), fixed, tuple(dict.fromkeys(expander.inactive)))
+    raise_if_any([*expander.faults, *duplicates, *targeting.faults, *check_replacements(graph)])
     for profile in profiles:
         graph = profile.extend(graph)
     return graph
 
 
-def _refused(function: Callable[..., Any], error: Exception, signatures: Signatures) -> Diagnostic:
+def _duplicate(node: Node, earlier: Node) -> Diagnostic:
     return diagnostic(
-        "invalid-declaration",
-        f"Hamilton can't make nodes of {function.__name__!r}: {type(error).__name__}: {error}",
-        (signatures(function).place.name, "defined here"),
-        remedy="Correct it or, if it is a helper, start its name with an underscore.",
+        "duplicate-node",
+        f"{node.name!r} is defined more than once",
+        (node.span, "defined here"),
+        (earlier.span, "and here"),
+        remedy="Rename one, or choose between them with @config.when.",
     )
-
-
-def _duplicates(lifted: Sequence[Lifted]) -> Iterator[Diagnostic]:
-    first: dict[str, Lifted] = {}
-    for item in lifted:
-        if (earlier := first.setdefault(item.node.name, item)) is not item:
-            yield diagnostic(
-                "duplicate-node",
-                f"{item.node.name!r} is defined more than once",
-                (item.node.span, "defined here"),
-                (earlier.node.span, "and here"),
-                remedy="Rename one, or choose between them with @config.when.",
-            )

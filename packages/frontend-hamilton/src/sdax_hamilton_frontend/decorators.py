@@ -15,6 +15,7 @@ Exceptions = type[BaseException] | Iterable[type[BaseException]] | None
 
 _EXECUTIONS = "__sdax_hamilton_executions__"
 _SHUTDOWNS = "__sdax_hamilton_shutdowns__"
+_LOCAL_SHUTDOWNS = "__sdax_hamilton_local_shutdowns__"
 _RESOURCE = "__sdax_hamilton_resource__"
 _NEVER_RETRIED = (asyncio.CancelledError, KeyboardInterrupt, SystemExit, GeneratorExit)
 
@@ -99,7 +100,15 @@ def shutdown(
         backoff_factor=backoff_factor,
         max_delay=max_delay,
     )
-    return _attaching(_SHUTDOWNS, Declared(_targets(target_), policy, of))
+    mark = _attaching(_SHUTDOWNS, Declared(_targets(target_), policy, of))
+
+    def attach(function: F) -> F:
+        # No module holds a local pair, so the one must lead to the other.
+        if all("<locals>" in qualified_name(part) for part in (function, of)):
+            _attaching(_LOCAL_SHUTDOWNS, function)(of)
+        return mark(function)
+
+    return attach
 
 
 def resource(function: F) -> F:
@@ -127,11 +136,15 @@ def shutdowns_of(function: object) -> tuple[Declared, ...]:
     return tuple(getattr(function, _SHUTDOWNS, ()))
 
 
+def local_shutdowns_for(function: object) -> tuple[Callable[..., Any], ...]:
+    return tuple(getattr(function, _LOCAL_SHUTDOWNS, ()))
+
+
 def is_resource(function: object) -> bool:
     return hasattr(function, _RESOURCE)
 
 
-def _attaching(attribute: str, declared: Declared) -> Callable[[F], F]:
+def _attaching(attribute: str, declared: object) -> Callable[[F], F]:
     def attach(function: F) -> F:
         setattr(function, attribute, (*getattr(function, attribute, ()), declared))
         return function

@@ -1,14 +1,22 @@
 """The functions of a module that declare nodes or shutdowns."""
 
+import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from types import ModuleType
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from types import FunctionType, ModuleType
 from typing import Any
 
-from .decorators import shutdowns_of
+from .decorators import local_shutdowns_for, shutdowns_of
+
+Function = Callable[..., Any]
+
+STAGES = ("dynamic", "resolve", "generate", "inject", "expand", "transform", "decorate_nodes")
+"""The attributes in which Hamilton's decorators leave themselves on a function."""
+
+_CACHED = type(functools.cache(len))
 
 
-def declarations(modules: Iterable[ModuleType]) -> list[Callable[..., Any]]:
+def declarations(modules: Iterable[ModuleType]) -> list[Function]:
     """The public functions that each module, or a submodule of it, defines."""
     found = (
         function
@@ -16,18 +24,42 @@ def declarations(modules: Iterable[ModuleType]) -> list[Callable[..., Any]]:
         for function in _functions(vars(module))
         if f"{function.__module__}.".startswith(f"{module.__name__}.")
         and not function.__name__.startswith("_")
-        and not shutdowns_of(function)
+        and (type(function) is FunctionType or _is_annotated(function))
     )
     return list(dict.fromkeys(found))
 
 
-def shutdown_functions(namespaces: Iterable[Mapping[str, Any]]) -> list[Callable[..., Any]]:
-    """Private and imported ones count too: to overlook one would be to leak."""
-    found = (function for namespace in namespaces for function in _functions(namespace))
-    return list(dict.fromkeys(filter(shutdowns_of, found)))
+def _is_annotated(function: Function) -> bool:
+    """Hamilton overlooks cached functions, so one without types is a helper and no fault."""
+    return {"return", *inspect.signature(function).parameters} <= function.__annotations__.keys()
 
 
-def _functions(namespace: Mapping[str, Any]) -> Iterator[Callable[..., Any]]:
+def shutdown_functions(
+    modules: Iterable[ModuleType], called: Collection[Function], listed: Iterable[Function]
+) -> list[Function]:
+    """Those `listed`, in `modules`, or beside a `called` function.
+
+    Private and imported ones count too: to overlook one would be to leak.
+    """
+    homes = (*map(vars, modules), *(getattr(function, "__globals__", {}) for function in called))
+    members = (f for home in {id(home): home for home in homes}.values() for f in _functions(home))
+    found = dict.fromkeys(filter(shutdowns_of, (*listed, *members)))
+    served = {declared.of for function in found for declared in shutdowns_of(function)}
+    for function in called:
+        if (local := local_shutdowns_for(function)) and served.isdisjoint(wrapped_by(function)):
+            found |= dict.fromkeys(local)
+    return list(found)
+
+
+def wrapped_by(function: Function) -> list[Function]:
+    """`function`, and each one that it wraps."""
+    chain = [function]
+    while (inner := getattr(chain[-1], "__wrapped__", None)) and inner not in chain:
+        chain.append(inner)
+    return chain
+
+
+def _functions(namespace: Mapping[str, Any]) -> Iterator[Function]:
     for _, member in sorted(namespace.items()):
-        if inspect.isfunction(member):
+        if type(member) is FunctionType or type(member) is _CACHED:
             yield member

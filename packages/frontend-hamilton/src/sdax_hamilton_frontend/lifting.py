@@ -9,8 +9,7 @@ import typing
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from attrs import evolve, frozen
-from hamilton import htypes
+from attrs import evolve
 from hamilton.node import DependencyType
 
 from sdax_hamilton_ir import (
@@ -20,72 +19,84 @@ from sdax_hamilton_ir import (
     Collect,
     FanOut,
     Function,
+    Group,
+    Load,
     Mode,
     Node,
+    Operation,
     Ownership,
-    Profiles,
     Ref,
+    Save,
+    Span,
     Tag,
+    Validation,
     Value,
     qualified_name,
     types,
 )
 
 from .decorators import is_resource
-from .expansion import Expander
-from .peeling import Peeled, peel
-from .signatures import Signature, Signatures, iteration_mode_of, mode_of, takes_positions, yielded
+from .signatures import (
+    Signature,
+    Signatures,
+    collected,
+    fanned_out,
+    iteration_mode_of,
+    takes_positions,
+)
+from .steps import Step
+from .wrappers.gates import Judge
+
+_UNTYPED = (Any, DependencyType.REQUIRED)
 
 
-@frozen
-class Lifted:
-    """`calls` is the user's function that the node calls, if we can see one."""
-
-    node: Node
-    calls: Callable[..., Any] | None
-
-
-class Lifter:
-    def __init__(self, expander: Expander, signatures: Signatures, profiles: Profiles) -> None:
-        self._expander = expander
-        self._signatures = signatures
-        self._profiles = profiles
-
-    def lift(self, generated: Any, declaration: Callable[..., Any]) -> Lifted:
-        peeled = peel(generated.callable, generated.input_types, self._profiles)
-        if function := self._expander.original(peeled.function):
-            return Lifted(
-                _direct(generated, peeled, function, self._signatures(function)), function
-            )
-        return Lifted(_generated(generated, peeled, self._signatures(declaration)), None)
-
-
-def _direct(
-    generated: Any, peeled: Peeled, function: Callable[..., Any], signature: Signature
-) -> Node:
-    returns, mode = signature.hints.get("return", Any), mode_of(function)
-    target, operation, ownership = function, Call(), None
-    fans_out = (typing.get_origin(returns) or returns) is htypes.Parallelizable
-    if is_resource(function):
-        returns, mode = yielded(returns), iteration_mode_of(function)
-        target, ownership = functools.partial(_manager, function), Ownership(managed=True)
-    elif fans_out:
-        returns, mode = (*typing.get_args(returns), Any)[0], iteration_mode_of(function)
-    elif mode is Mode.SYNC and (typing.get_origin(returns) or returns) is abc.Coroutine:
-        returns, mode = (Any, *typing.get_args(returns))[-1], Mode.WRAPPED
+def lift(generated: Any, step: Step, signatures: Signatures) -> Node:
+    assert step.origin
+    described = step.declared or next(
+        (hidden.declared for hidden in step.hides if hidden.declared), None
+    )
+    source = described or step.origin.function
+    signature = signatures(source)
+    place = signature.place
+    returns = step.hints.get("return", generated.type)
+    target, mode, operation, ownership = step.function, step.mode, step.operation, None
+    if isinstance(target, Judge):
+        target = evolve(target, node=generated.name)
+    elif step.declared and is_resource(target):
+        mode, ownership = iteration_mode_of(target), Ownership(managed=True)
+        target = functools.partial(_manager, target)
+    elif isinstance(operation, Call):
+        returns, mode, operation = _kind_of_call(returns, step, generated.tags)
+    span = place.name if described else place.decorator(step.decorator)
     return Node(
         generated.name,
         signature.read(returns),
-        Function(qualified_name(function), mode, target),
-        tuple(_bindings(signature, peeled.arguments, takes_positions(function))),
-        FanOut() if fans_out else operation,
+        Function(qualified_name(step.function), mode, target),
+        tuple(_bindings(generated, step, signature, signatures, span)),
+        operation,
         ownership=ownership,
-        repairs=peeled.repairs,
-        tags=_tags(generated.tags),
-        doc=function.__doc__ or "",
-        span=signature.place.name,
-        type_span=signature.place.returns,
+        borrows=bool(step.borrows),
+        repairs=step.repairs,
+        tags={str(key): _tag(value) for key, value in generated.tags.items()},
+        doc=_doc(generated, step, source),
+        span=span,
+        type_span=place.returns if described else None,
     )
+
+
+def _kind_of_call(returns: Any, step: Step, tags: Mapping[str, Any]) -> tuple[Any, Mode, Operation]:
+    mode = step.mode
+    if (item := fanned_out(returns)) is not None:
+        functions = (step.function, *(hidden.function for hidden in step.hides))
+        is_async = any(iteration_mode_of(function) is Mode.ASYNC for function in functions)
+        return item, Mode.ASYNC if is_async else mode, FanOut()
+    if mode is Mode.SYNC and getattr(returns, "__origin__", returns) is abc.Coroutine:
+        returns, mode = (Any, *typing.get_args(returns))[-1], Mode.WRAPPED
+    if step.declared and tags.get("hamilton.data_loader.has_metadata"):
+        return returns, mode, Load(qualified_name(step.declared))
+    if step.declared and tags.get("hamilton.data_saver"):
+        return returns, mode, Save(qualified_name(step.declared))
+    return returns, mode, step.operation
 
 
 def _manager(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -96,58 +107,71 @@ def _manager(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _bindings(
-    signature: Signature, arguments: Mapping[str, Argument], positional: bool
+    generated: Any, step: Step, signature: Signature, signatures: Signatures, span: Span | None
 ) -> Iterator[Binding]:
-    place = signature.place
-    for name, parameter in signature.parameters.items():
-        positional &= name in arguments and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+    """Types and defaults come from the user's function, and from Hamilton's node without one."""
+    parameters = signature.parameters if step.declared else {}
+    arguments, place = step.arguments, signature.place
+    in_order = step.declared is step.function and takes_positions(step.function)
+    for name in dict.fromkeys([*(parameters if in_order else ()), *arguments]):
+        parameter = parameters.get(step.spelled.get(name, name))
+        in_order = in_order and name in arguments and _is_positional(parameter)
         if name not in arguments:
             continue
-        argument, hint = arguments[name], signature.hints.get(name, Any)
-        if (typing.get_origin(hint) or hint) is htypes.Collect and isinstance(argument, Ref):
-            argument = Collect(argument.name)
-            wanted: types.Type = types.instance(list, *map(signature.read, typing.get_args(hint)))
+        argument, default = arguments[name], None
+        if not isinstance(argument, Ref):
+            argument = _located(argument, _bound_at(name, step, signatures))
+        if parameter:
+            hint, at = signature.hints.get(parameter.name, Any), place.parameter(parameter.name)
+            if optional := parameter.default is not parameter.empty:
+                default = Value.of(parameter.default, place.default(parameter.name))
         else:
+            hint, need = generated.input_types.get(getattr(argument, "name", None), _UNTYPED)
+            hint, optional = step.hints.get(name, hint), need is DependencyType.OPTIONAL
+            at = place.parameter(name) if step.hides and name in signature.parameters else span
+        if (item := collected(hint)) is None:
             wanted = signature.read(hint)
-        if parameter.default is None:
+        else:
+            wanted = types.instance(list, signature.read(item))
+            argument = Collect(argument.name) if isinstance(argument, Ref) else argument
+        if optional and (default is None or default.value is None):
             wanted = types.union([wanted, types.NONE])
-        binding = Binding(name, argument, wanted, positional=positional, span=place.parameter(name))
-        if parameter.default is not parameter.empty:
-            default = Value.of(parameter.default, place.default(name))
-            binding = evolve(binding, optional=True, default=default)
-        yield binding
+        yield Binding(name, argument, wanted, optional, default, in_order or step.positional, at)
 
 
-def _generated(generated: Any, peeled: Peeled, signature: Signature) -> Node:
-    """A node whose function is Hamilton's or a third party's, so its word is all that we have."""
-    bindings = []
-    for name, argument in peeled.arguments.items():
-        source = argument.name if isinstance(argument, Ref) else None
-        hint, need = generated.input_types.get(source, (Any, DependencyType.REQUIRED))
-        optional = need is DependencyType.OPTIONAL
-        span = signature.place.parameter(name)
-        bindings.append(Binding(name, argument, signature.read(hint), optional, span=span))
-    return Node(
-        generated.name,
-        signature.read(generated.type),
-        Function.of(peeled.function, mode_of(peeled.function)),
-        tuple(bindings),
-        peeled.leaf.operation if peeled.leaf else Call(opaque=True),
-        borrows=peeled.leaf.borrows if peeled.leaf else True,
-        repairs=peeled.repairs,
-        tags=_tags(generated.tags),
-        span=signature.place.name,
-    )
+def _is_positional(parameter: inspect.Parameter | None) -> bool:
+    return parameter is not None and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
 
 
-def _tags(tags: Mapping[str, Any]) -> dict[str, Tag]:
-    return {str(key): _tag(value) for key, value in tags.items()}
+def _bound_at(parameter: str, step: Step, signatures: Signatures) -> Span | None:
+    """Where a decorator gives the value. A subdag's constant goes by its own name."""
+    assert step.origin
+    place = signatures(step.origin.function).place
+    namespace, _, name = step.names[0].rpartition(".")
+    key = name if step.positional else step.spelled.get(parameter, parameter)
+    return place.bound(key, (*step.names, namespace)) or place.decorator(step.decorator)
+
+
+def _located(argument: Argument, span: Span | None) -> Argument:
+    if isinstance(argument, Group):
+        return Group(tuple(_located(item, span) for item in argument.items), argument.keys)
+    return evolve(argument, span=span) if isinstance(argument, Value) else argument
+
+
+def _doc(generated: Any, step: Step, source: Callable[..., Any]) -> str:
+    """Never text that Hamilton or a validator has formatted, since that may hold a value."""
+    if isinstance(step.operation, Validation):
+        return ""
+    written = source.__doc__ or ""
+    return written if "{" in written else generated.documentation or ""
 
 
 def _tag(value: object) -> Tag:
     """What JSON can't hold is named by its class."""
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, list | tuple) and all(isinstance(part, str) for part in value):
         return tuple(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
-    return value if value is None or isinstance(value, str | int) else qualified_name(value)
+    return qualified_name(value)

@@ -1,55 +1,114 @@
-"""Takes the wrappers off a generated callable, down to one call and its arguments."""
+"""Takes the wrappers off each generated callable, down to one call and its arguments."""
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve
 
-from sdax_hamilton_ir import Argument, Function, Leaf, Peel, Profiles, Ref
+from sdax_hamilton_ir import Argument, Call, Function, Group, Layer, Leaf, Profiles, Ref, Value
 
+from .copies import copy_function
+from .opacity import closure_of, reveal
+from .steps import Arguments, Origin, Step, stand_in, substituted
 from .wrappers import WRAPPERS
 
 
-@frozen
-class Peeled:
-    function: Callable[..., Any]
-    arguments: Mapping[str, Argument]
-    repairs: tuple[Function, ...]
-    leaf: Leaf | None
+class Peeler:
+    """Knows the step behind each callable that it has given to Hamilton."""
+
+    def __init__(self, profiles: Profiles) -> None:
+        self._profiles = profiles
+        self._steps: dict[int, Step] = {}
+        self._copies: set[int] = set()
+        self._alive: list[object] = []  # So that no id is used again.
+
+    def step_of(self, node: Any) -> Step:
+        return self._steps[id(node.callable)]
+
+    def declared_by(self, private: object) -> Callable[..., Any] | None:
+        """The user's function, if `private` is our copy of one."""
+        return self._steps[id(private)].declared if id(private) in self._copies else None
+
+    def register_copy(self, private: Callable[..., Any], step: Step) -> None:
+        self._register(private, step)
+        self._copies.add(id(private))
+
+    def _register(self, function: Callable[..., Any], step: Step) -> None:
+        self._steps[id(function)] = step
+        self._alive.append(function)
+
+    def settle(
+        self, nodes: Iterable[Any], before: Sequence[Any], origin: Origin, decorator: str
+    ) -> list[Any]:
+        """What a decorator made of `before`, each node with a callable whose step is known."""
+        found = [(node, self._peel(node, origin, decorator)) for node in nodes]
+        if any(step.operation == Call(opaque=True) and not step.names for _, step in found):
+            earlier = {node.name: self.step_of(node) for node in before}
+            found = reveal(found, earlier, self._steps)
+        return [self._settled(node, step) for node, step in found]
+
+    def _settled(self, node: Any, step: Step) -> Any:
+        known = self._steps.get(id(node.callable))
+        if step is known and step.names[-1:] == (node.name,):
+            return node
+        if node.name not in step.names:
+            step = evolve(step, names=(*step.names, node.name))
+        # Decorators read the signature of a callable that is not a wrapper of Hamilton's.
+        if id(node.callable) in self._copies:
+            self.register_copy(function := copy_function(node.callable), step)
+        else:
+            self._register(function := stand_in(step), step)
+            if step.function is node.callable or hasattr(node.callable, "__wrapped__"):
+                functools.update_wrapper(function, node.callable)
+        return node.copy_with(callabl=function)
+
+    def _peel(self, node: Any, origin: Origin, decorator: str) -> Step:
+        function = node.callable
+        arguments: Arguments = {name: Ref(name) for name in node.input_types}
+        repairs: tuple[Function, ...] = ()
+        while id(function) not in self._steps:
+            found = self._unwrapped(function, arguments)
+            if not isinstance(found, Layer):
+                step = _innermost(function, arguments, found)
+                repairs = (*step.repairs, *repairs)
+                return evolve(step, repairs=repairs, origin=origin, decorator=decorator)
+            function, arguments, repairs = found.inner, found.arguments, (*found.repairs, *repairs)
+        step = self._steps[id(function)]
+        arguments = substituted(step.arguments, arguments, _rebuilt)
+        if function is node.callable and arguments == step.arguments:
+            return step
+        return evolve(step, arguments=arguments, repairs=(*step.repairs, *repairs))
+
+    def _unwrapped(self, function: Any, arguments: Arguments) -> Layer | Leaf | Step | None:
+        if type(function) is functools.partial and not function.args:
+            fixed = {name: Value.of(value) for name, value in function.keywords.items()}
+            return Layer(function.func, {**fixed, **arguments})
+        if type(function) is not FunctionType:
+            return None
+        # By its code, because `functools.wraps` gives a wrapper another function's names.
+        name = function.__code__.co_qualname.replace(".<locals>", "")
+        key = f"{function.__globals__.get('__name__')}.{name}"
+        for table in (*(profile.wrappers for profile in self._profiles), WRAPPERS):
+            if key in table:
+                # Someone else's decorator may have changed the inputs, and then it stays opaque.
+                with contextlib.suppress(KeyError):
+                    found = table[key](closure_of(function), arguments)
+                    if isinstance(found, Step) and (own := self.declared_by(found.declared)):
+                        return evolve(found, declared=own)
+                    return found
+        return None
 
 
-def peel(function: Callable[..., Any], inputs: Iterable[str], profiles: Profiles) -> Peeled:
-    arguments: Mapping[str, Argument] = {name: Ref(name) for name in inputs}
-    repairs: tuple[Function, ...] = ()
-    while True:
-        wrapper = function.func if type(function) is functools.partial else function
-        if type(wrapper) is not FunctionType or not (entry := _entry(wrapper, profiles)):
-            break
-        try:
-            found = entry(_closure(wrapper), arguments)
-        except KeyError:  # Someone else's modifier changed the inputs, so this stays opaque.
-            break
-        if isinstance(found, Leaf):
-            return Peeled(found.function or function, arguments, repairs, found)
-        function, arguments, repairs = found.inner, found.arguments, (*found.repairs, *repairs)
-    return Peeled(function, arguments, repairs, None)
+def _innermost(
+    function: Callable[..., Any], arguments: Arguments, found: Leaf | Step | None
+) -> Step:
+    if isinstance(found, Leaf):
+        return Step(found.function or function, arguments, found.operation, borrows=found.borrows)
+    return found or Step(function, arguments, Call(opaque=True), borrows=None)
 
 
-def _entry(wrapper: FunctionType, profiles: Profiles) -> Peel | None:
-    """By its code, because `functools.wraps` gives a wrapper another function's names."""
-    name = wrapper.__code__.co_qualname.replace(".<locals>", "")
-    key = f"{wrapper.__globals__.get('__name__')}.{name}"
-    return next((p.wrappers[key] for p in profiles if key in p.wrappers), WRAPPERS.get(key))
-
-
-def _closure(wrapper: FunctionType) -> dict[str, Any]:
-    code, found = wrapper.__code__, dict(wrapper.__kwdefaults__ or {})
-    defaults = wrapper.__defaults__ or ()
-    found.update(zip(code.co_varnames[code.co_argcount - len(defaults) :], defaults, strict=False))
-    for name, cell in zip(code.co_freevars, wrapper.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # The cell is empty.
-            found[name] = cell.cell_contents
-    return found
+def _rebuilt(argument: Value | Group, items: tuple[Argument, ...]) -> Argument:
+    return Group(items, argument.keys) if isinstance(argument, Group) else argument

@@ -9,6 +9,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from attrs import frozen
+from hamilton import htypes
 
 from sdax_hamilton_ir import Mode, Profiles, types
 
@@ -73,7 +74,9 @@ def _hints(function: Callable[..., Any], namespace: dict[str, Any]) -> dict[str,
 
 
 def mode_of(function: Callable[..., Any]) -> Mode:
-    if inspect.iscoroutinefunction(function):
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    ):
         return Mode.ASYNC
     return Mode.WRAPPED if inspect.iscoroutinefunction(inspect.unwrap(function)) else Mode.SYNC
 
@@ -87,6 +90,27 @@ def takes_positions(function: Callable[..., Any]) -> bool:
     """Is the signature the code's own? A wrapper might look for its arguments by keyword."""
     plain = type(function) is FunctionType
     return plain and not hasattr(function, "__wrapped__") and not hasattr(function, "__signature__")
+
+
+def fanned_out(annotation: Any) -> Any:
+    """`T` for `Parallelizable[T]`, and None for any other annotation."""
+    return _argument_of(htypes.Parallelizable, annotation)
+
+
+def collected(annotation: Any) -> Any:
+    """`T` for `Collect[T]`, and None for any other annotation."""
+    return _argument_of(htypes.Collect, annotation)
+
+
+def unannotated(annotation: Any) -> Any:
+    return annotation.__origin__ if hasattr(annotation, "__metadata__") else annotation
+
+
+def _argument_of(generic: type, annotation: Any) -> Any:
+    annotation = unannotated(annotation)
+    if getattr(annotation, "__origin__", annotation) is generic:
+        return (*typing.get_args(annotation), Any)[0]
+    return None
 
 
 def yielded(annotation: Any) -> Any:

@@ -1,10 +1,11 @@
 """Where the parts of a function are in its source. Each file is parsed once."""
 
 import ast
+import functools
 import inspect
 import linecache
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from sdax_hamilton_ir import Span
@@ -41,10 +42,31 @@ class Place:
 
     def decorator(self, name: str) -> Span | None:
         """The first decorator whose dotted name has `name` in it."""
-        for tree in self._tree.decorator_list if self._tree else ():
-            if name in ast.unparse(getattr(tree, "func", tree)).split("."):
-                return self._span(tree)
-        return self.name
+        return self._decorators.get(name) or self.name
+
+    def bound(self, key: str, groups: Iterable[str]) -> Span | None:
+        """What a decorator gives as `key`, by keyword or in a dict, best under one of `groups`."""
+        trees = (self._keyed.get((group, key)) for group in (*groups, None))
+        return next((self._span(tree) for tree in trees if tree), None)
+
+    @functools.cached_property
+    def _decorators(self) -> dict[str, Span | None]:
+        trees = reversed(self._tree.decorator_list if self._tree else ())
+        return {
+            name: self._span(tree)
+            for tree in trees
+            for name in ast.unparse(getattr(tree, "func", tree)).split(".")
+        }
+
+    @functools.cached_property
+    def _keyed(self) -> dict[tuple[object, object], ast.expr]:
+        found: dict[tuple[object, object], ast.expr] = {}
+        for decorator in self._tree.decorator_list if self._tree else ():
+            for group, tree in _entries(decorator):
+                found.setdefault((None, group), tree)
+                for key, inner in _entries(tree):
+                    found.setdefault((group, key), inner)
+        return found
 
     def _parameters(self) -> Iterator[tuple[ast.arg, ast.expr | None]]:
         if self._tree:
@@ -63,6 +85,15 @@ class Place:
         return Span(self._whole.file, tree.lineno, len(before) + 1, len(marked), self._whole.path)
 
 
+def _entries(root: ast.AST) -> Iterator[tuple[object, ast.expr]]:
+    for tree in ast.walk(root):
+        if isinstance(tree, ast.keyword):
+            yield tree.arg, tree.value
+        elif isinstance(tree, ast.Dict):
+            pairs = zip(tree.keys, tree.values, strict=True)
+            yield from ((key.value, value) for key, value in pairs if isinstance(key, ast.Constant))
+
+
 class Places:
     def __init__(self) -> None:
         self._files: dict[str, tuple[list[str], dict[tuple[str, int], _Definition]]] = {}
@@ -77,10 +108,14 @@ class Places:
             lines = linecache.getlines(path, namespace)
             self._files[path] = lines, dict(_definitions(lines))
         lines, definitions = self._files[path]
-        stem = str(namespace.get("__name__")).replace(".", "/")
-        file = f"{stem}/__init__.py" if "__path__" in namespace else f"{stem}.py"
-        whole = Span(file, code.co_firstlineno, path=path)
+        whole = Span(file_of(namespace), code.co_firstlineno, path=path)
         return Place(whole, definitions.get((code.co_name, code.co_firstlineno)), lines)
+
+
+def file_of(namespace: Mapping[str, Any]) -> str:
+    """Where a module's source is, relative to the import root."""
+    stem = str(namespace.get("__name__")).replace(".", "/")
+    return f"{stem}/__init__.py" if "__path__" in namespace else f"{stem}.py"
 
 
 def _definitions(lines: list[str]) -> Iterator[tuple[tuple[str, int], _Definition]]:

@@ -2,7 +2,8 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from attrs import evolve
@@ -10,57 +11,83 @@ from attrs import evolve
 from sdax_hamilton_ir import (
     NO_POLICY,
     Acquisition,
+    Constant,
     Diagnostic,
     Function,
+    Gate,
     Node,
     Ownership,
+    Projection,
     Shutdown,
     Span,
     diagnostic,
+    qualified_name,
     suggestion,
 )
 
-from .decorators import Declared, executions_of, shutdowns_of
-from .lifting import Lifted
+from .decorators import Declared, executions_of, is_resource, shutdowns_of
+from .discovery import STAGES, wrapped_by
 from .signatures import Signatures, mode_of
+from .steps import Step
 
-_STAGES = ("dynamic", "resolve", "generate", "inject", "expand", "transform", "decorate_nodes")
+_Index = defaultdict[Callable[..., Any], list[str]]
 
 
 class Targeting:
-    """Rewrites `nodes` in place, and adds to `faults`."""
+    """Rewrites `nodes` in place, and adds to `faults`.
 
-    def __init__(self, lifted: Iterable[Lifted], signatures: Signatures) -> None:
+    `callers` has, for each of the user's functions, the nodes that call it, seen or hidden.
+    """
+
+    def __init__(
+        self, nodes: dict[str, Node], steps: Mapping[str, Step], signatures: Signatures
+    ) -> None:
+        self._nodes = nodes
+        self._steps = steps
         self._signatures = signatures
-        self._expansions: dict[Callable[..., Any], list[str]] = {}
-        self._functions: dict[Callable[..., Any], None] = {}
-        self.nodes: dict[str, Node] = {}
+        self._outermost: _Index = defaultdict(list)
+        self._generated: _Index = defaultdict(list)
+        self.callers: _Index = defaultdict(list)
         self.faults: list[Diagnostic] = []
-        for item in lifted:
-            self.nodes[item.node.name] = item.node
-            if item.calls:
-                self._functions[item.calls] = None
-                self._expansions.setdefault(inspect.unwrap(item.calls), []).append(item.node.name)
+        for name, step in steps.items():
+            for function in {f: None for part in (step, *step.hides) for f in part.calls}:
+                self._outermost[function].append(name)
+                for inner in wrapped_by(function):
+                    self.callers[inner].append(name)
+            if step.origin and not isinstance(step.operation, Projection | Constant | Gate):
+                for function in filter(executions_of, step.origin.lineage()):
+                    self._generated[function].append(name)
 
     def apply_policies(self) -> None:
-        for function in self._functions:
+        for function in {**self._outermost, **self._generated}:
             for declared in executions_of(function):
                 span = self._signatures(function).place.decorator("execution")
-                for node in self._targets(declared, function, span):
+                callers, others = self._outermost[function], self._generated[function]
+                for node in self._targets(declared, function, span, callers or others, others):
                     if node.policy is not NO_POLICY:
                         self._doubled("policy", node, span, node.span)
-                    self.nodes[node.name] = evolve(node, policy=declared.policy)
+                    self._nodes[node.name] = evolve(node, policy=declared.policy)
+
+    def check_resources(self) -> None:
+        """Only a direct call can be entered and left."""
+        for function in filter(is_resource, self._outermost):
+            for name in self._outermost[function]:
+                if not self._nodes[name].ownership:
+                    span = self._signatures(function).place.decorator("resource")
+                    self._hidden(function, name, span, "Move that decorator to another function.")
 
     def apply_shutdown(self, function: Callable[..., Any]) -> None:
         signature = self._signatures(function)
+        span = signature.place.decorator("shutdown")
         for declared in shutdowns_of(function):
             assert declared.of
-            if not (names := self._expansions.get(inspect.unwrap(declared.of))):
+            if not (callers := self.callers.get(declared.of)):
+                self.faults += self._staleness(function, declared.of, span)
                 continue
             self.faults += _signature_faults(function, self._signatures)
-            for name in names:
-                if self.nodes[name].ownership is None:
-                    self.nodes[name] = evolve(self.nodes[name], ownership=Ownership())
+            for name in callers:
+                if self._nodes[name].ownership is None:
+                    self._nodes[name] = evolve(self._nodes[name], ownership=Ownership())
             hint = signature.hints.get(next(iter(signature.parameters), ""))
             shutdown = Shutdown(
                 Function.of(function, mode_of(function)),
@@ -68,37 +95,97 @@ class Targeting:
                 declared.policy,
                 signature.place.name,
             )
-            for node in self._targets(declared, declared.of, signature.place.decorator("shutdown")):
+            for node in self._targets(declared, declared.of, span, callers, ()):
+                if declared.targets is None and not self._steps[node.name].declared:
+                    remedy = f"If it returns the resource itself, say target_={node.name!r}."
+                    self._hidden(declared.of, node.name, span, remedy)
                 if (owned := node.ownership) and (owned.managed or owned.shutdown):
                     earlier = owned.shutdown.span if owned.shutdown else node.span
                     self._doubled("shutdown", node, shutdown.span, earlier)
-                self.nodes[node.name] = evolve(node, ownership=Ownership(shutdown))
+                self._nodes[node.name] = evolve(node, ownership=Ownership(shutdown))
 
     def _targets(
-        self, declared: Declared, function: Callable[..., Any], span: Span | None
+        self,
+        declared: Declared,
+        function: Callable[..., Any],
+        span: Span | None,
+        callers: Sequence[str],
+        others: Sequence[str],
     ) -> Sequence[Node]:
-        candidates = self._expansions[inspect.unwrap(function)]
-        if declared.targets is None and len(candidates) > 1:
-            self.faults.append(
-                diagnostic(
-                    "ambiguous-target",
-                    f"{function.__name__!r} expands to {len(candidates)} nodes",
-                    (span, "does not say which"),
-                    remedy=f"Name one or more of them in target_: {_listed(candidates)}.",
+        """Without a target, every mount of a function counts, and every use of a helper."""
+        if declared.targets is None:
+            origins = [self._steps[name].origin for name in callers]
+            counts = Counter(o for o in origins if o and function in wrapped_by(o.function))
+            for origin, count in counts.most_common(1):
+                if count > 1:
+                    rivals = [name for name in callers if self._steps[name].origin is origin]
+                    self._ambiguous(function, rivals, span)
+                    return []
+            return [self._nodes[name] for name in callers]
+        known = self._by_any_name(others) | self._by_any_name(callers)
+        for name in declared.targets:
+            if name not in known:
+                choices = list(dict.fromkeys([*callers, *others]))
+                self.faults.append(
+                    diagnostic(
+                        "unknown-target",
+                        f"{name!r} is not a node that runs for {function.__name__!r}",
+                        (span, "named here"),
+                        remedy=suggestion(name, choices, f"Choose from {_listed(choices)}."),
+                    )
                 )
+        chosen = (name for target in declared.targets for name in known.get(target, ()))
+        return [self._nodes[name] for name in dict.fromkeys(chosen)]
+
+    def _by_any_name(self, names: Iterable[str]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in names:
+            for alias in self._steps[name].names:
+                found.setdefault(alias, []).append(name)
+        return found
+
+    def _ambiguous(
+        self, function: Callable[..., Any], rivals: Sequence[str], span: Span | None
+    ) -> None:
+        self.faults.append(
+            diagnostic(
+                "ambiguous-target",
+                f"{function.__name__!r} expands to {len(rivals)} nodes",
+                (span, "does not say which"),
+                remedy=f"Name one or more of them in target_: {_listed(rivals)}.",
             )
-            return []
-        known = set(candidates)
-        for name in set(declared.targets or ()) - known:
-            self.faults.append(
-                diagnostic(
-                    "unknown-target",
-                    f"{name!r} is not a node that calls {function.__name__!r}",
-                    (span, "named here"),
-                    remedy=suggestion(name, candidates, f"Choose from {_listed(candidates)}."),
-                )
+        )
+
+    def _hidden(
+        self, function: Callable[..., Any], name: str, span: Span | None, remedy: str
+    ) -> None:
+        step = self._steps[name]
+        assert step.origin
+        wrapper = self._signatures(step.origin.function).place.decorator(step.decorator)
+        self.faults.append(
+            diagnostic(
+                "hidden-acquisition",
+                f"{name!r} calls {function.__name__!r} through a wrapper that hides its result",
+                (span, "needs what was acquired"),
+                (wrapper, "wraps the call"),
+                remedy=remedy,
             )
-        return [self.nodes[name] for name in declared.targets or candidates if name in known]
+        )
+
+    def _staleness(
+        self, function: Callable[..., Any], of: Callable[..., Any], span: Span | None
+    ) -> Iterator[Diagnostic]:
+        """Running a notebook's cell again makes a new function, which the old shutdown misses."""
+        home = getattr(inspect.unwrap(of), "__globals__", {})
+        current = home.get(getattr(of, "__qualname__", None))
+        if inspect.isfunction(current) and current in self.callers:
+            yield diagnostic(
+                "stale-shutdown",
+                f"the shutdown {function.__name__!r} is for an earlier {qualified_name(of)}",
+                (span, "declared here"),
+                (self._signatures(current).place.name, "defined again here"),
+                remedy="Define the shutdown again, after the function.",
+            )
 
     def _doubled(self, what: str, node: Node, second: Span | None, first: Span | None) -> None:
         self.faults.append(
@@ -129,7 +216,7 @@ def _signature_faults(function: Callable[..., Any], signatures: Signatures) -> I
         problem = "is a generator, so its body would never run"
     elif signature.hints.get("return", Any) not in (type(None), Any):
         problem = "must return None"
-    elif executions_of(function) or any(hasattr(function, stage) for stage in _STAGES):
+    elif executions_of(function) or any(hasattr(function, stage) for stage in STAGES):
         problem = "is not a node, so it can't take a node's decorators"
     else:
         return

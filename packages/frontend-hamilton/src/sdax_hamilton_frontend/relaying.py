@@ -1,0 +1,106 @@
+"""Nodes that only pass a value on: gates, and the inputs and constants of subdags.
+
+Hamilton guesses their types. Here they take on those of their neighbours, so that a mismatch is
+reported between the two functions that the user wrote.
+"""
+
+from collections.abc import Mapping
+
+from attrs import evolve
+
+from sdax_hamilton_ir import (
+    Binding,
+    Constant,
+    Gate,
+    Node,
+    Projection,
+    Ref,
+    Value,
+    dependency_order,
+    typed_leaves,
+    types,
+)
+
+from .steps import Step
+from .wrappers.gates import Judge
+from .wrappers.projections import same
+
+_Uses = list[tuple[Binding, types.Type]]
+
+
+def relay_types(nodes: dict[str, Node]) -> None:
+    relays = {name: node.dependencies[:1] for name, node in nodes.items() if _is_relay(node)}
+    if not relays:
+        return
+    order = [n for n in dependency_order(relays, lambda n: relays.get(n, ()))[0] if n in relays]
+    uses: dict[str, _Uses] = {name: [] for name in relays}
+    for node in nodes.values():
+        if node.name not in relays:
+            _note_uses(node, uses)
+    fed = set()
+    for name in order:
+        for source in relays[name]:
+            if source in fed or (source in nodes and source not in relays):
+                fed.add(name)
+                nodes[name] = _like_its_source(nodes[name], nodes[source])
+    for name in reversed(order):
+        if name not in fed:
+            nodes[name] = _as_it_is_used(nodes[name], uses[name])
+            _note_uses(nodes[name], uses)
+
+
+def _is_relay(node: Node) -> bool:
+    passes_on = node.function.target is same or isinstance(node.function.target, Judge)
+    return passes_on and isinstance(node.operation, Projection | Constant | Gate)
+
+
+def _note_uses(node: Node, uses: Mapping[str, _Uses]) -> None:
+    for binding in node.bindings:
+        for leaf, wanted in typed_leaves(binding):
+            if not isinstance(leaf, Value) and leaf.name in uses:
+                uses[leaf.name].append((binding, wanted))
+
+
+def _like_its_source(relay: Node, source: Node) -> Node:
+    return evolve(relay, type=source.type, type_span=source.type_span or source.span)
+
+
+def _as_it_is_used(relay: Node, uses: _Uses) -> Node:
+    """An input is optional if all its users have the same default, as they would see no relay."""
+    if not uses:
+        return relay
+    first, wanted = next((use for use in uses if not isinstance(use[1], types.Unknown)), uses[0])
+    binding = evolve(relay.bindings[0], type=wanted, span=first.span)
+    if isinstance(binding.argument, Ref) and all(_same_default(use, first) for use, _ in uses):
+        binding = evolve(binding, optional=True, default=first.default)
+    agreed = all(other == wanted for _, other in uses)
+    return evolve(relay, type=wanted if agreed else types.Within(wanted), bindings=(binding,))
+
+
+def _same_default(one: Binding, other: Binding) -> bool:
+    if not (one.default and other.default and isinstance(one.argument, Ref)):
+        return False
+    a, b = one.default.value, other.default.value
+    return a is b or (type(a) is type(b) and isinstance(a, str | int | float) and a == b)
+
+
+def mark_internal(nodes: dict[str, Node]) -> None:
+    """Whatever a gate takes is unvalidated, or is the evidence."""
+    for gate in [node for node in nodes.values() if isinstance(node.operation, Gate)]:
+        for name in gate.dependencies:
+            if name in nodes:
+                nodes[name] = evolve(nodes[name], internal=True)
+
+
+def mark_borrowers(nodes: dict[str, Node], steps: Mapping[str, Step]) -> None:
+    """What a decorator makes of its own function's resource may be that resource in disguise."""
+    if not any(node.ownership for node in nodes.values()):
+        return
+    held = set()
+    order, _ = dependency_order(nodes, lambda n: nodes[n].dependencies if n in nodes else ())
+    for node in (nodes[name] for name in order if name in nodes):
+        step, lenders = steps[node.name], [name for name in node.dependencies if name in held]
+        if step.borrows is None and any(steps[name].origin is step.origin for name in lenders):
+            node = nodes[node.name] = evolve(node, borrows=True)
+        if node.ownership or (node.borrows and lenders):
+            held.add(node.name)
