@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import gc
+import time
 import tracemalloc
 from collections.abc import Iterator
 
@@ -62,16 +63,16 @@ def _hamilton_dynamic(workload: Workload) -> Contender:
 
 
 def measure() -> Iterator[Result]:
-    makers = {
-        "ours": contenders.compiled,
-        "by hand": contenders.by_hand,
-        "Hamilton dynamic": _hamilton_dynamic,
-    }
+    makers = {"ours": contenders.compiled, "by hand": contenders.by_hand}
     workload = Workload(_SOURCE, "total", {"count": 10_000, "size": 8})
-    yield compare("10,000 async items", workload, makers, "0.5x by hand; 5x Hamilton")
+    result = compare("10,000 async items", workload, makers, "0.5x by hand; 5x Hamilton")
+    dynamic, start = _hamilton_dynamic(workload), time.perf_counter()
+    assert dynamic.answer() == 8 * 10_000  # Once is enough: it takes over a minute.
+    costs = {**result.costs, "Hamilton dynamic": time.perf_counter() - start}
+    yield dataclasses.replace(result, costs=costs)
 
     heavy = Workload(_SOURCE, "total", {"count": 10_000, "size": 2**20})
-    peaks = {name: makers[name](heavy).peak_bytes() for name in ("ours", "by hand")}
+    peaks = {name: make(heavy).peak_bytes() for name, make in makers.items()}
     yield Result("Peak memory, 10,000 items that each pass 1 MiB", peaks, "16 items", "B")
     yield _retained()
 

@@ -73,7 +73,7 @@ class Caller:
         if type(self.value) is CoroutineType or (self.is_async and inspect.isawaitable(self.value)):
             pending, self.value = self.value, MISSING
             if self.scope.run.inline:
-                await self.scope.run.enter_task()
+                await self.scope.run.enter_task_for(pending)
             self.value = await pending
 
     async def _start_on_thread(self, function: Callable[[], Any]) -> Callable[[], Awaitable[None]]:
@@ -92,6 +92,7 @@ class Caller:
         try:
             await ended(done)
         except asyncio.CancelledError:
+            done.add_done_callback(lambda _: self.drop_late_coroutine())
             self.straggler = asyncio.ensure_future(_stop(job, done)) if job else done
             if job or self.site.waited_for:
                 self.scope.wait_for(self.straggler)
@@ -105,7 +106,14 @@ class Caller:
             await ended(self.straggler)
             self.straggler = None
 
+    def drop_late_coroutine(self) -> None:
+        """One that a thread returns too late is never started, so it has acquired nothing."""
+        if type(self.value) is CoroutineType:
+            self.value.close()
+            self.value = MISSING
+
     def close(self) -> None:
+        self.drop_late_coroutine()
         self.value = MISSING
         if self.lane and not self.lane.shared:
             self.lane.close()

@@ -12,7 +12,7 @@ from .state import Run
 async def settle(run: Run, value: Any, node: Node | None = None) -> Any:
     """Await a coroutine that a sync function returned, then check the result against `node`."""
     if type(value) is CoroutineType:
-        await run.enter_task()
+        await run.enter_task_for(value)
         value = await value
         if run.stopping:
             raise asyncio.CancelledError

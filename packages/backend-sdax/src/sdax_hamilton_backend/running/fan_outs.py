@@ -41,6 +41,8 @@ async def fan_out(
                 task.add_done_callback(make_room)
                 await room.acquire()
                 await items.draw()
+            if run.stopping:
+                raise asyncio.CancelledError  # The generator may have swallowed the first one.
         if run.stopping or None in rows:
             raise asyncio.CancelledError
         return [[row[column] for row in rows] for column in range(width)]

@@ -59,6 +59,7 @@ class Held(Caller, abc.ABC):
         if not self.started:
             return
         self.started = False
+        self.drop_late_coroutine()
         try:
             with watching(self.scope, "release", self.site.node.name):
                 await self.leave(error)

@@ -67,6 +67,13 @@ class Run:
                 raise asyncio.CancelledError
             self.task = asyncio.current_task()
 
+    async def enter_task_for(self, coroutine: Coroutine[Any, Any, Any]) -> None:
+        try:
+            await self.enter_task()
+        except BaseException:
+            coroutine.close()
+            raise
+
     def fail(self, error: BaseException) -> None:
         """Record a failure. The first one cancels the running nodes, once."""
         if self.errors is None:
