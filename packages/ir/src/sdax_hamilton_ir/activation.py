@@ -9,6 +9,8 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .diagnostics import diagnostic
+from .errors import GraphError
 from .plugins import PROFILES, Plugin, installed_plugins
 from .profiles import Options, Profile
 from .types import Type
@@ -16,6 +18,11 @@ from .types import Type
 logger = logging.getLogger("sdax_hamilton")
 
 _NEUTRAL = ("hamilton.function_modifiers.", "hamilton.htypes.")
+_EXTRAS = {
+    "hamilton.plugins.h_pandera": "pandera",
+    "hamilton.plugins.h_pydantic": "pydantic",
+    "hamilton.plugins.h_spark": "spark",
+}
 
 
 class Profiles:
@@ -25,9 +32,10 @@ class Profiles:
         self.options = options or Options()
         self._seen: set[str] = set()
         self._active: dict[tuple[str, str], Profile] = {}
+        self._ordered: list[Profile] = []
 
     def __iter__(self) -> Iterator[Profile]:
-        return (profile for _, profile in sorted(self._active.items()))
+        return iter(self._ordered)
 
     def notice(self, thing: object) -> None:
         """Load the profiles for a class or an instance, going by its bases too."""
@@ -39,9 +47,13 @@ class Profiles:
             return
         standard = module.partition(".")[0] in sys.stdlib_module_names
         if not (standard or f"{module}.".startswith(_NEUTRAL)):
-            for plugin in installed_plugins(PROFILES):
-                if f"{module}.".startswith(f"{plugin.name}."):
-                    self._activate(plugin)
+            plugins = [
+                p for p in installed_plugins(PROFILES) if f"{module}.".startswith(f"{p.name}.")
+            ]
+            if not plugins and module in _EXTRAS:
+                raise _missing(module)
+            for plugin in plugins:
+                self._activate(plugin)
         self._seen.add(module)
 
     def _activate(self, plugin: Plugin) -> None:
@@ -59,6 +71,7 @@ class Profiles:
         if not (isinstance(loaded, type) and issubclass(loaded, Profile)):
             raise plugin.broken("its entry point is not a subclass of Profile")
         self._active[key] = loaded(self.options)
+        self._ordered = [self._active[key] for key in sorted(self._active)]
 
     def read_type(self, annotation: Any, read: Callable[[Any], Type]) -> Type | None:
         """A `TypeHook` that asks each profile, after loading those that `annotation` calls for."""
@@ -67,3 +80,9 @@ class Profiles:
             self.notice(part)
         terms = (profile.read_type(annotation, read) for profile in self)
         return next((term for term in terms if term is not None), None)
+
+
+def _missing(module: str) -> GraphError:
+    message = f"the decorators of {module} need a profile that is not installed"
+    remedy = f"Install the extra that provides it: pip install '.[{_EXTRAS[module]}]' in a clone."
+    return GraphError([diagnostic("missing-profile", message, remedy=remedy)])

@@ -10,10 +10,12 @@ from sdax_hamilton_ir import (
     Binding,
     Collect,
     Function,
+    Gate,
     Group,
     Mode,
     Node,
     Plan,
+    Projection,
     Ref,
     Source,
     Value,
@@ -25,6 +27,7 @@ from ..running.checking import reject_argument, reject_result, settle
 from .variables import Variables
 
 _NO_COROUTINE = (int, float, str, bool, bytes, list, dict, tuple, set)
+_PASSING_ON = (Gate(), Projection(None))
 
 
 class Statements:
@@ -92,7 +95,7 @@ class Statements:
         name = self._name
         if node.repairs:
             yield f"{value} = {self._through(node.repairs, value)}"
-        if self._plan.check_outputs and (test := self._checks.test(node.type, value)):
+        if self._is_checked(node) and (test := self._checks.test(node.type, value)):
             if direct and self._check_settles(node):
                 second_look = f"{name(settle, 'settle')}(run, {value}, {name(node, 'node')})"
                 yield f"if not ({test}): {value} = await {second_look}"
@@ -102,9 +105,20 @@ class Statements:
         if node.guards:
             yield f"{value} = {self._through(node.guards, value)}"
 
+    def _is_checked(self, node: Node) -> bool:
+        """A node that only passes on a checked value of its own type needs no second check."""
+        graph = self._plan.graph
+        if node.operation in _PASSING_ON and node.bindings and not node.repairs:
+            passed = node.bindings[0].argument
+            # A wrapper that we can't see into takes keywords, and might change the value.
+            if node.bindings[0].positional and isinstance(passed, Ref) and passed.name in graph:
+                verdict = types.assignable(graph[passed.name].type, node.type)
+                return self._plan.check_outputs and verdict is not types.Verdict.YES
+        return self._plan.check_outputs
+
     def _check_settles(self, node: Node) -> bool:
         """Would a coroutine fail the result check, so that no separate test for one is needed?"""
-        checked = self._plan.check_outputs and not node.repairs
+        checked = self._is_checked(node) and not node.repairs
         plain = isinstance(node.type, types.Instance) and node.type.cls in _NO_COROUTINE
         return checked and plain and node.function.mode is Mode.SYNC
 

@@ -72,7 +72,7 @@ class Caller:
             self.value = function()
         if type(self.value) is CoroutineType or (self.is_async and inspect.isawaitable(self.value)):
             pending, self.value = self.value, MISSING
-            if self.scope.run.inline:
+            if self.scope.run.inline and type(pending) is CoroutineType:
                 await self.scope.run.enter_task_for(pending)
             self.value = await pending
 
