@@ -1,0 +1,1 @@
+"""Whole graphs for Hypothesis to draw, and the functions that their nodes call."""

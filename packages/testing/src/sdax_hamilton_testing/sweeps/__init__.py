@@ -1,0 +1,1 @@
+"""Runs one plan under many schedules of faults, and audits each run."""
