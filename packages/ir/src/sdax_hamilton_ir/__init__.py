@@ -25,7 +25,18 @@ from .graph import (
     Value,
 )
 from .liveness import MISSING, live, qualified_name
-from .operations import Call, Constant, FanOut, Gate, Load, Operation, Projection, Save, Validation
+from .operations import (
+    Call,
+    Constant,
+    FanOut,
+    Gate,
+    Load,
+    Operation,
+    Projection,
+    Save,
+    Transform,
+    Validation,
+)
 from .plan import Demand, Input, Plan
 from .plugins import PROFILES, Allowlist, Plugin, installed_plugins, read_allowlist
 from .policy import DEFAULT_CONCURRENCY, NO_POLICY, Policy
@@ -83,6 +94,7 @@ __all__ = [
     "Source",
     "Span",
     "Tag",
+    "Transform",
     "TypeCheckError",
     "Validation",
     "Value",

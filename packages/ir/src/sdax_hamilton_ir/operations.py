@@ -2,6 +2,9 @@
 
 from attrs import frozen
 
+from .transforms.lineage import Derivation
+from .transforms.queries import Query
+
 
 @frozen
 class Call:
@@ -50,4 +53,18 @@ class FanOut:
     """Gives many items. Its dependents run for each one, until a `Collect` binding gathers them."""
 
 
-Operation = Call | Projection | Constant | Validation | Gate | Load | Save | FanOut
+@frozen
+class Transform:
+    """Runs a portable query, whose inputs and parameters are named as the node's parameters are.
+
+    `lineage` is empty unless every input has a schema. In a plan, `engine` is set if it is known
+    before the run, and `fused` names the nodes that have become part of this one.
+    """
+
+    query: Query
+    lineage: tuple[Derivation, ...] = ()
+    engine: str | None = None
+    fused: tuple[str, ...] = ()
+
+
+Operation = Call | Projection | Constant | Validation | Gate | Load | Save | FanOut | Transform

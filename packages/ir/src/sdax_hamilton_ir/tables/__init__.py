@@ -36,6 +36,7 @@ from .column_types import (
     widens,
 )
 from .constraints import COMPARISONS, Constraint, Datum
+from .expressions import Expression, RowCheck
 from .projection import Misfit, misfits, unproven
 from .schemas import Column, Lineage, Scan, Schema
 
@@ -68,11 +69,13 @@ __all__ = [
     "Datum",
     "Decimal",
     "Duration",
+    "Expression",
     "Lineage",
     "List",
     "Map",
     "Member",
     "Misfit",
+    "RowCheck",
     "Scalar",
     "Scan",
     "Schema",

@@ -31,7 +31,9 @@ def misfits(given: Schema, wanted: Schema) -> Iterator[Misfit]:
 
 def unproven(known: Schema, wanted: Schema) -> Schema:
     """`wanted`, less the demands on data that a table which fits `known` is sure to meet."""
-    return evolve(wanted, columns=tuple(_unproven(known, column) for column in wanted.columns))
+    columns = tuple(_unproven(known, column) for column in wanted.columns)
+    checks = tuple(check for check in wanted.checks if check not in known.checks)
+    return evolve(wanted, columns=columns, checks=checks)
 
 
 def _unproven(known: Schema, column: Column) -> Column:

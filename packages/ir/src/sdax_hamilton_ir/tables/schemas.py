@@ -10,6 +10,7 @@ from ..diagnostics import Span
 from ..liveness import live
 from .column_types import ColumnType, spell
 from .constraints import Constraint
+from .expressions import Expression, RowCheck
 
 
 @frozen
@@ -52,6 +53,7 @@ class Schema:
     doc: str = ""
     bases: tuple[str, ...] = ()
     span: Span | None = None
+    checks: tuple[RowCheck, ...] = ()
     by_name: Mapping[str, Column] = field(
         default=Factory(lambda self: {c.name: c for c in self.columns}, takes_self=True),
         init=False,
@@ -76,3 +78,4 @@ class Scan:
 
     path: str | None = None
     path_from: str | None = None
+    filter: Expression | None = None
