@@ -66,7 +66,7 @@ def lift(generated: Any, step: Step, signatures: Signatures) -> Node:
         mode, ownership = iteration_mode_of(target), Ownership(managed=True)
         target = functools.partial(_manager, target)
     elif isinstance(operation, Call):
-        returns, mode, operation = _kind_of_call(returns, step, generated.tags)
+        returns, mode, operation = _kind_of_call(returns, mode, step, generated.tags)
     span = place.name if described else place.decorator(step.decorator)
     return Node(
         generated.name,
@@ -80,12 +80,13 @@ def lift(generated: Any, step: Step, signatures: Signatures) -> Node:
         tags={str(key): _tag(value) for key, value in generated.tags.items()},
         doc=_doc(generated, step, source),
         span=span,
-        type_span=place.returns if described else None,
+        type_span=place.returns() if described else None,
     )
 
 
-def _kind_of_call(returns: Any, step: Step, tags: Mapping[str, Any]) -> tuple[Any, Mode, Operation]:
-    mode = step.mode
+def _kind_of_call(
+    returns: Any, mode: Mode, step: Step, tags: Mapping[str, Any]
+) -> tuple[Any, Mode, Operation]:
     if (item := fanned_out(returns)) is not None:
         functions = (step.function, *(hidden.function for hidden in step.hides))
         is_async = any(iteration_mode_of(function) is Mode.ASYNC for function in functions)
@@ -149,7 +150,7 @@ def _bound_at(parameter: str, step: Step, signatures: Signatures) -> Span | None
     place = signatures(step.origin.function).place
     namespace, _, name = step.names[0].rpartition(".")
     key = name if step.positional else step.spelled.get(parameter, parameter)
-    return place.bound(key, (*step.names, namespace)) or place.decorator(step.decorator)
+    return place.bound(key, (*step.names, namespace), step.decorator)
 
 
 def _located(argument: Argument, span: Span | None) -> Argument:

@@ -39,46 +39,58 @@ class Signatures:
         self._profiles = profiles
         self._places = Places()
         self._readers: dict[int, types.TypeReader] = {}
+        self._hints: dict[object, Any] = {}
         self._known: dict[int, tuple[object, Signature]] = {}
 
     def __call__(self, function: Callable[..., Any]) -> Signature:
         if id(function) not in self._known:
-            namespace = getattr(inspect.unwrap(function), "__globals__", None)
-            if id(namespace) not in self._readers:
-                hooks = [self._profiles.read_type]
-                self._readers[id(namespace)] = types.TypeReader(namespace, hooks)
-            signature = Signature(
-                inspect.signature(function).parameters,
-                _hints(function, namespace or {}),
-                self._readers[id(namespace)],
-                self._places(function),
-            )
-            self._known[id(function)] = function, signature
+            self._known[id(function)] = function, self._read(function)
         return self._known[id(function)][1]
 
+    def _read(self, function: Callable[..., Any]) -> Signature:
+        inner = _unwrapped(function)
+        namespace = getattr(inner, "__globals__", None)
+        if id(namespace) not in self._readers:
+            self._readers[id(namespace)] = types.TypeReader(namespace, [self._profiles.read_type])
+        variables = {v.__name__: v for v in getattr(inner, "__type_params__", ())}
+        hints = dict(getattr(function, "__annotations__", ()))
+        for name, annotation in hints.items():
+            if type(annotation) is not type:
+                hints[name] = self._hint(annotation, namespace or {}, variables)
+        parameters = inspect.signature(function).parameters
+        return Signature(parameters, hints, self._readers[id(namespace)], self._places(inner))
 
-def _hints(function: Callable[..., Any], namespace: dict[str, Any]) -> dict[str, Any]:
-    local = {variable.__name__: variable for variable in getattr(function, "__type_params__", ())}
-    hints = {}
-    for name, annotation in getattr(function, "__annotations__", {}).items():
-        if type(annotation) is not type:
-            alone = SimpleNamespace(__annotations__={name: annotation})
-            try:
-                annotation = typing.get_type_hints(alone, namespace, local, include_extras=True)[
-                    name
-                ]
-            except Exception:
-                annotation = Any if isinstance(annotation, str) else annotation
-        hints[name] = annotation
-    return hints
+    def _hint(self, annotation: Any, namespace: dict[str, Any], variables: dict[str, Any]) -> Any:
+        """Most annotations come up again and again, and evaluating one is slow."""
+        key = (annotation, id(namespace), *variables.values())
+        try:
+            if key not in self._hints:
+                self._hints[key] = _evaluated(annotation, namespace, variables)
+            return self._hints[key]
+        except TypeError:  # `Annotated` metadata need not be hashable.
+            return _evaluated(annotation, namespace, variables)
+
+
+def _evaluated(annotation: Any, namespace: dict[str, Any], variables: dict[str, Any]) -> Any:
+    alone = SimpleNamespace(__annotations__={"it": annotation})
+    try:
+        return typing.get_type_hints(alone, namespace, variables, include_extras=True)["it"]
+    except Exception:
+        return Any if isinstance(annotation, str) else annotation
+
+
+def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    return inspect.unwrap(function) if hasattr(function, "__wrapped__") else function
 
 
 def mode_of(function: Callable[..., Any]) -> Mode:
-    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-        type(function).__call__
-    ):
+    if inspect.iscoroutinefunction(function):
         return Mode.ASYNC
-    return Mode.WRAPPED if inspect.iscoroutinefunction(inspect.unwrap(function)) else Mode.SYNC
+    if type(function) is not FunctionType and inspect.iscoroutinefunction(type(function).__call__):
+        return Mode.ASYNC
+    inner = _unwrapped(function)
+    is_wrapped = inner is not function and inspect.iscoroutinefunction(inner)
+    return Mode.WRAPPED if is_wrapped else Mode.SYNC
 
 
 def iteration_mode_of(function: Callable[..., Any]) -> Mode:
@@ -107,6 +119,8 @@ def unannotated(annotation: Any) -> Any:
 
 
 def _argument_of(generic: type, annotation: Any) -> Any:
+    if type(annotation) is type:
+        return None
     annotation = unannotated(annotation)
     if getattr(annotation, "__origin__", annotation) is generic:
         return (*typing.get_args(annotation), Any)[0]

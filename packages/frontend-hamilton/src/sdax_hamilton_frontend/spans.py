@@ -1,11 +1,14 @@
-"""Where the parts of a function are in its source. Each file is parsed once."""
+"""Where the parts of a function are in its source.
+
+A file's text is taken as the graph is built, and parsed only once one of its spans is read.
+"""
 
 import ast
-import functools
-import inspect
 import linecache
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from types import CodeType
 from typing import Any
 
 from sdax_hamilton_ir import Span
@@ -13,76 +16,114 @@ from sdax_hamilton_ir import Span
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
+class _File:
+    def __init__(self, path: str, namespace: dict[str, Any]) -> None:
+        linecache.checkcache(path)
+        self.name = file_of(namespace)
+        self.lines = linecache.getlines(path, namespace)
+
+    @cached_property
+    def definitions(self) -> dict[tuple[str, int], _Definition]:
+        """By name and first line, which is that of the first decorator."""
+        try:
+            with warnings.catch_warnings(action="ignore"):  # Importing it gave them already.
+                pending: list[ast.AST] = [ast.parse("".join(self.lines))]
+        except (SyntaxError, ValueError):  # It has changed, or is a notebook cell with magics.
+            return {}
+        found = {}
+        while pending:
+            if isinstance(tree := pending.pop(), _Definition):
+                found[tree.name, min(part.lineno for part in (tree, *tree.decorator_list))] = tree
+            for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+                pending += getattr(tree, field, ())
+        return found
+
+
 class Place:
     """One function's spans. Without its source, each is just the function's first line."""
 
-    def __init__(self, whole: Span | None, tree: _Definition | None, lines: list[str]) -> None:
-        self._whole = whole
-        self._tree = tree
-        self._lines = lines
+    def __init__(self, source: tuple[_File, CodeType] | None) -> None:
+        self._source = source
+        self.name = self._span(lambda parts: None)
 
-    @property
-    def name(self) -> Span | None:
-        if not (self._tree and self._whole):
-            return self._whole
-        line, name = self._tree.lineno, self._tree.name
-        text = self._lines[line - 1]
-        column = max(text.find(name, text.find("def") + 3), 0)
-        return Span(self._whole.file, line, column + 1, len(name), self._whole.path)
-
-    @property
     def returns(self) -> Span | None:
-        return self._span(self._tree.returns if self._tree else None)
+        return self._span(lambda parts: parts.tree.returns)
 
     def parameter(self, name: str) -> Span | None:
-        return self._span(next((p for p, _ in self._parameters() if p.arg == name), None))
+        return self._span(lambda parts: parts.parameters.get(name))
 
     def default(self, name: str) -> Span | None:
-        return self._span(next((d for p, d in self._parameters() if p.arg == name), None))
+        return self._span(lambda parts: parts.defaults.get(name))
 
     def decorator(self, name: str) -> Span | None:
         """The first decorator whose dotted name has `name` in it."""
-        return self._decorators.get(name) or self.name
+        return self._span(lambda parts: parts.decorators.get(name))
 
-    def bound(self, key: str, groups: Iterable[str]) -> Span | None:
+    def bound(self, key: str, groups: Sequence[str], decorator: str) -> Span | None:
         """What a decorator gives as `key`, by keyword or in a dict, best under one of `groups`."""
-        trees = (self._keyed.get((group, key)) for group in (*groups, None))
-        return next((self._span(tree) for tree in trees if tree), None)
 
-    @functools.cached_property
-    def _decorators(self) -> dict[str, Span | None]:
-        trees = reversed(self._tree.decorator_list if self._tree else ())
-        return {
-            name: self._span(tree)
-            for tree in trees
-            for name in ast.unparse(getattr(tree, "func", tree)).split(".")
+        def find(parts: _Parts) -> ast.expr | None:
+            trees = (parts.keyed.get((group, key)) for group in (*groups, None))
+            return next(filter(None, trees), parts.decorators.get(decorator))
+
+        return self._span(find)
+
+    def _span(self, find: "_Find") -> Span | None:
+        return Span.deferred(partial(self._found, find)) if self._source else None
+
+    def _found(self, find: "_Find") -> Span:
+        assert self._source
+        file, code = self._source
+        if not self._parts:
+            return Span(file.name, code.co_firstlineno, path=code.co_filename)
+        if tree := find(self._parts):
+            line = tree.lineno
+            raw = file.lines[line - 1].rstrip().encode()  # Offsets count bytes.
+            end = tree.end_col_offset if tree.end_lineno == line else None
+            before, marked = raw[: tree.col_offset].decode(), raw[tree.col_offset : end].decode()
+            column = len(before)
+        else:
+            line, marked = self._parts.tree.lineno, code.co_name
+            text = file.lines[line - 1]
+            column = max(text.find(marked, text.find("def") + 3), 0)
+        return Span(file.name, line, column + 1, len(marked), code.co_filename)
+
+    @cached_property
+    def _parts(self) -> "_Parts | None":
+        assert self._source
+        file, code = self._source
+        tree = file.definitions.get((code.co_name, code.co_firstlineno))
+        return _Parts(tree) if tree else None
+
+
+class _Parts:
+    def __init__(self, tree: _Definition) -> None:
+        given = tree.args
+        ordered = [*given.posonlyargs, *given.args]
+        every = filter(None, (*ordered, *given.kwonlyargs, given.vararg, given.kwarg))
+        defaulted = (*ordered[len(ordered) - len(given.defaults) :], *given.kwonlyargs)
+        defaults = zip(defaulted, (*given.defaults, *given.kw_defaults), strict=True)
+        self.tree = tree
+        self.parameters = {parameter.arg: parameter for parameter in every}
+        self.defaults = {parameter.arg: default for parameter, default in defaults}
+        self.decorators = {
+            name: decorator
+            for decorator in reversed(tree.decorator_list)
+            for name in ast.unparse(getattr(decorator, "func", decorator)).split(".")
         }
 
-    @functools.cached_property
-    def _keyed(self) -> dict[tuple[object, object], ast.expr]:
+    @cached_property
+    def keyed(self) -> dict[tuple[object, object], ast.expr]:
         found: dict[tuple[object, object], ast.expr] = {}
-        for decorator in self._tree.decorator_list if self._tree else ():
+        for decorator in self.tree.decorator_list:
             for group, tree in _entries(decorator):
                 found.setdefault((None, group), tree)
                 for key, inner in _entries(tree):
                     found.setdefault((group, key), inner)
         return found
 
-    def _parameters(self) -> Iterator[tuple[ast.arg, ast.expr | None]]:
-        if self._tree:
-            arguments = self._tree.args
-            ordered = [*arguments.posonlyargs, *arguments.args]
-            padding = [None] * (len(ordered) - len(arguments.defaults))
-            yield from zip(ordered, [*padding, *arguments.defaults], strict=True)
-            yield from zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
 
-    def _span(self, tree: ast.expr | ast.arg | None) -> Span | None:
-        if not (tree and self._whole):
-            return self.name
-        raw = self._lines[tree.lineno - 1].rstrip().encode()  # Offsets count bytes.
-        end = tree.end_col_offset if tree.end_lineno == tree.lineno else None
-        before, marked = raw[: tree.col_offset].decode(), raw[tree.col_offset : end].decode()
-        return Span(self._whole.file, tree.lineno, len(before) + 1, len(marked), self._whole.path)
+_Find = Callable[[_Parts], ast.expr | ast.arg | None]
 
 
 def _entries(root: ast.AST) -> Iterator[tuple[object, ast.expr]]:
@@ -96,36 +137,18 @@ def _entries(root: ast.AST) -> Iterator[tuple[object, ast.expr]]:
 
 class Places:
     def __init__(self) -> None:
-        self._files: dict[str, tuple[list[str], dict[tuple[str, int], _Definition]]] = {}
+        self._files: dict[str, _File] = {}
 
     def __call__(self, function: Callable[..., Any]) -> Place:
-        inner = inspect.unwrap(function)
-        if not (code := getattr(inner, "__code__", None)):
-            return Place(None, None, [])
-        path, namespace = code.co_filename, inner.__globals__
-        if path not in self._files:
-            linecache.checkcache(path)
-            lines = linecache.getlines(path, namespace)
-            self._files[path] = lines, dict(_definitions(lines))
-        lines, definitions = self._files[path]
-        whole = Span(file_of(namespace), code.co_firstlineno, path=path)
-        return Place(whole, definitions.get((code.co_name, code.co_firstlineno)), lines)
+        """`function` is no wrapper."""
+        if not (code := getattr(function, "__code__", None)):
+            return Place(None)
+        if code.co_filename not in self._files:
+            self._files[code.co_filename] = _File(code.co_filename, function.__globals__)
+        return Place((self._files[code.co_filename], code))
 
 
 def file_of(namespace: Mapping[str, Any]) -> str:
     """Where a module's source is, relative to the import root."""
     stem = str(namespace.get("__name__")).replace(".", "/")
     return f"{stem}/__init__.py" if "__path__" in namespace else f"{stem}.py"
-
-
-def _definitions(lines: list[str]) -> Iterator[tuple[tuple[str, int], _Definition]]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Importing the module gave them already.
-            pending: list[ast.AST] = [ast.parse("".join(lines))]
-    except (SyntaxError, ValueError):  # The file has changed, or is a notebook cell with magics.
-        return
-    while pending:
-        if isinstance(tree := pending.pop(), _Definition):
-            yield (tree.name, min(part.lineno for part in (tree, *tree.decorator_list))), tree
-        for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-            pending += getattr(tree, field, ())

@@ -68,7 +68,7 @@ class Step:
     @property
     def mode(self) -> Mode:
         mode = mode_of(self.function)
-        hides_async = any(hidden.mode is not Mode.SYNC for hidden in self.hides)
+        hides_async = self.hides and any(hidden.mode is not Mode.SYNC for hidden in self.hides)
         return Mode.WRAPPED if mode is Mode.SYNC and hides_async else mode
 
 

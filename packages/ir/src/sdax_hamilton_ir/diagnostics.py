@@ -1,15 +1,31 @@
 """Faults as data: what is wrong, where in the source, and what to do about it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import fields_dict, frozen
 
 from .liveness import live
 
 
+class _Deferrable:
+    __slots__ = ("_find",)
+
+    if not TYPE_CHECKING:  # Or a type checker would allow any attribute.
+
+        def __getattr__(self, name: str) -> object:
+            fields = fields_dict(type(self))
+            if name not in fields:
+                raise AttributeError(name)
+            found = self._find()
+            for field in fields:
+                object.__setattr__(self, field, getattr(found, field))
+            return getattr(found, name)
+
+
 @frozen
-class Span:
+class Span(_Deferrable):
     """A stretch of one source line. Lines and columns count characters from 1.
 
     `file` is relative to the import root, so it is the same in every checkout. `path` is where
@@ -21,6 +37,13 @@ class Span:
     column: int = 1
     width: int = 0
     path: str | None = live()
+
+    @classmethod
+    def deferred(cls, find: Callable[[], "Span"]) -> "Span":
+        """A span that calls `find` when it is first read. Most spans never are."""
+        span = object.__new__(cls)
+        object.__setattr__(span, "_find", find)
+        return span
 
     def __str__(self) -> str:
         return f"{self.path or self.file}:{self.line}"
