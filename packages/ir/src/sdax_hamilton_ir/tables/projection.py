@@ -25,7 +25,7 @@ def misfits(given: Schema, wanted: Schema) -> Iterator[Misfit]:
             yield Misfit("missing", column)
         elif not widens(found.type, column.type):
             yield Misfit("type", column, found)
-        elif found.nullable and not column.nullable:
+        elif found.nullable and not column.nullable and found.type != ANY:
             yield Misfit("nullable", column, found)
 
 

@@ -1,1 +1,90 @@
 """Table schemas, sources and portable nodes for pandas, Polars and Arrow."""
+
+from typing import Any
+
+from sdax_hamilton_ir.tables import Decimal as Decimal128
+from sdax_hamilton_ir.tables import Duration, Timestamp
+
+from .arrow_types import from_arrow, to_arrow
+from .authoring.column_types import (
+    Binary,
+    Bool,
+    Date,
+    DurationMicro,
+    DurationMilli,
+    DurationNano,
+    Float32,
+    Float64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    String,
+    Time,
+    TimestampMicro,
+    TimestampMicroUTC,
+    TimestampMilli,
+    TimestampMilliUTC,
+    TimestampNano,
+    TimestampNanoUTC,
+    UInt8,
+    UInt16,
+    UInt32,
+    UInt64,
+)
+from .authoring.declarations import Source, TableField, TableSchema
+from .authoring.reading import schema_of
+from .checking import TableCheck
+from .errors import Failure, SchemaError
+from .frames import Frame, LocalFrame, Part, register_frame
+from .metadata import stored_schema
+from .rules import Lossless, NoNulls, NoNullsInside, Rule
+
+__all__ = [
+    "Any",
+    "Binary",
+    "Bool",
+    "Date",
+    "Decimal128",
+    "Duration",
+    "DurationMicro",
+    "DurationMilli",
+    "DurationNano",
+    "Failure",
+    "Float32",
+    "Float64",
+    "Frame",
+    "Int8",
+    "Int16",
+    "Int32",
+    "Int64",
+    "LocalFrame",
+    "Lossless",
+    "NoNulls",
+    "NoNullsInside",
+    "Part",
+    "Rule",
+    "SchemaError",
+    "Source",
+    "String",
+    "TableCheck",
+    "TableField",
+    "TableSchema",
+    "Time",
+    "Timestamp",
+    "TimestampMicro",
+    "TimestampMicroUTC",
+    "TimestampMilli",
+    "TimestampMilliUTC",
+    "TimestampNano",
+    "TimestampNanoUTC",
+    "UInt8",
+    "UInt16",
+    "UInt32",
+    "UInt64",
+    "from_arrow",
+    "register_frame",
+    "schema_of",
+    "stored_schema",
+    "to_arrow",
+]

@@ -1,0 +1,124 @@
+"""pandas frames, with NumPy, nullable or Arrow dtypes. The index is not a column."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from sdax_hamilton_ir import tables
+
+from ..arrow_types import from_arrow, to_arrow
+from ..casts import cast_between
+from ..rules import NoNulls, Rule
+from .arrow import ArrowFrame
+from .interface import LocalFrame, Part
+
+_UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
+_MASKED = {to_arrow(kind): pd.api.types.pandas_dtype(str(kind)) for kind in tables.INTEGERS}
+_MASKED[pa.bool_()] = pd.BooleanDtype()
+_MASKED_FLOATS = {pa.float32(): pd.Float32Dtype(), pa.float64(): pd.Float64Dtype()}
+
+
+class PandasFrame(LocalFrame):
+    lenient = True
+
+    def __init__(self, native: Any) -> None:
+        super().__init__(native)
+        self._series: dict[str, Any] = {}
+
+    def series(self, name: str) -> Any:
+        if name not in self._series:
+            self._series[name] = self.native[name]
+        return self._series[name]
+
+    def names(self) -> Sequence[str]:
+        return list(self.native.columns.tolist())
+
+    def type(self, column: tables.Column) -> tables.ColumnType:
+        series = self.series(column.name)
+        actual = self._held(series, column)
+        if actual == column.type or cast_between(actual, column.type, lenient=True):
+            return actual
+        if not series.isna().all():
+            return actual
+        # pandas makes floats of a column that has no values.
+        self._converted[column.name] = pa.nulls(len(series))
+        return tables.NULL
+
+    def _held(self, series: Any, column: tables.Column) -> tables.ColumnType:
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            series = series.dtype.categories
+        if series.dtype != object:
+            return _declared(series.dtype)
+        if column.type == tables.ANY:
+            return tables.Scalar("object")
+        if pd.api.types.infer_dtype(series, skipna=True) == "string":
+            return tables.STRING
+        try:
+            return from_arrow(self.values(column).type)
+        except _UNCONVERTIBLE:
+            return tables.Scalar("objects of mixed or unknown types")
+
+    def convert(self, column: tables.Column) -> Any:
+        series = self.series(column.name)
+        # Left to itself, Arrow would take a map's dicts for structs.
+        if isinstance(column.type, tables.Map) and series.dtype == object:
+            return pa.array(series, to_arrow(column.type), from_pandas=True)
+        return pa.array(series.array, from_pandas=True)
+
+    def count(self, rule: Rule) -> int:
+        name = rule.column.name
+        if isinstance(rule.test, NoNulls) and not rule.column.constraints:
+            return int(self.series(name).array.isna().sum())
+        return super().count(rule)
+
+    def project(self, schema: tables.Schema, casts: Mapping[str, tables.ColumnType]) -> Any:
+        frame, names = self.native, list(schema.by_name)
+        if names == self.names() and not casts:
+            return frame
+        frame = frame[names].copy(deep=False)
+        for name, target in casts.items():
+            frame[name] = self._cast(schema[name], target)
+        return frame
+
+    def _cast(self, column: tables.Column, target: tables.ColumnType) -> Any:
+        """The column in its own family of dtypes, unless NumPy's has no room for its nulls."""
+        dtype, values = self.series(column.name).dtype, self.values(column).cast(to_arrow(target))
+        if isinstance(dtype, pd.ArrowDtype):
+            return pd.arrays.ArrowExtensionArray(values)
+        masked = dtype in (*_MASKED.values(), *_MASKED_FLOATS.values())
+        return _to_array(values, column.nullable or masked, masked)
+
+    @classmethod
+    def read(cls, part: Part, scan: tables.Scan, **needs: Any) -> Any:
+        return ArrowFrame.read(part, scan)
+
+    @classmethod
+    def join(cls, parts: Sequence[Any], schema: tables.Schema) -> Any:
+        table = ArrowFrame.join(parts, schema)
+        columns = {c.name: _to_array(table[c.name], c.nullable, False) for c in schema.columns}
+        return pd.DataFrame(columns, pd.RangeIndex(len(table)), copy=False)
+
+
+def _to_array(values: Any, nullable: bool, masked_floats: bool) -> Any:
+    if pa.types.is_nested(values.type):  # NumPy would make floats of the integers inside.
+        return pd.arrays.ArrowExtensionArray(values)
+    dtypes = (_MASKED if nullable else {}) | (_MASKED_FLOATS if masked_floats else {})
+    array = values.to_pandas(types_mapper=dtypes.get).array
+    if isinstance(array, pd.arrays.NumpyExtensionArray) and type(array).__name__.startswith("Num"):
+        plain = array.__array__()
+        return plain if plain.flags.writeable else plain.copy()
+    return array
+
+
+@functools.lru_cache(maxsize=256)
+def _declared(dtype: Any) -> tables.ColumnType:
+    try:
+        return from_arrow(pa.array(pd.Series(dtype=dtype)).type)
+    except _UNCONVERTIBLE:
+        return tables.Scalar(str(dtype))
+
+
+ADAPTERS = {pd.DataFrame: PandasFrame}

@@ -1,0 +1,145 @@
+"""Polars frames, eager and lazy."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from sdax_hamilton_ir import tables
+
+from ..arrow_types import from_arrow, to_arrow
+from ..counting import are_distinct
+from ..errors import SchemaError
+from ..rules import NoNulls, Rule
+from .interface import Frame, LocalFrame, Part
+
+
+@functools.lru_cache(maxsize=1024)
+def to_polars(type: tables.ColumnType) -> pl.DataType:
+    return pl.Series(pa.array([], to_arrow(type))).dtype
+
+
+@functools.lru_cache(maxsize=1024)
+def from_polars(dtype: pl.DataType) -> tables.ColumnType:
+    if dtype == pl.Object or str(dtype).endswith("Int128"):
+        return tables.Scalar(str(dtype))
+    return from_arrow(pl.Series(dtype=dtype).to_arrow().type)
+
+
+def _with_maps(actual: tables.ColumnType, declared: tables.ColumnType) -> tables.ColumnType:
+    """Polars 1 holds a map as a list of its entries."""
+    match actual, declared:
+        case tables.List(tables.Struct((key, value))), tables.Map(value=slot):
+            if (key.name, value.name) == ("key", "value"):
+                return tables.Map(key.type, _with_maps(value.type, slot), True)
+        case tables.List(item), tables.List(slot):
+            return tables.List(_with_maps(item, slot), True)
+        case tables.Struct(members), tables.Struct(slots) if len(members) == len(slots):
+            inner = (_with_maps(a.type, b.type) for a, b in zip(members, slots, strict=True))
+            named = zip(members, inner, strict=True)
+            return tables.Struct(tuple(tables.Member(m.name, kind, True) for m, kind in named))
+    return actual
+
+
+def _column(name: str) -> pl.Expr:
+    """`pl.col` takes `*` and `^...$` for patterns."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        return pl.col(f"^{pl.escape_regex(name)}$")
+    return pl.col(name)
+
+
+class _Polars(Frame):
+    @functools.cached_property
+    def dtypes(self) -> Mapping[str, pl.DataType]:
+        if self.lazy:
+            return dict(self.native.collect_schema())
+        return dict(zip(self.native.columns, self.native.dtypes, strict=True))
+
+    def names(self) -> Sequence[str]:
+        return list(self.dtypes)
+
+    def type(self, column: tables.Column) -> tables.ColumnType:
+        actual = from_polars(self.dtypes[column.name])
+        return actual if actual == column.type else _with_maps(actual, column.type)
+
+    def project(self, schema: tables.Schema, casts: Mapping[str, tables.ColumnType]) -> Any:
+        dtypes = {name: to_polars(target) for name, target in casts.items()}
+        for column in schema.columns:
+            # Categories have no `.str` methods.
+            if column.type == tables.STRING and self.dtypes[column.name] != pl.String:
+                dtypes[column.name] = pl.String()
+        dtypes = {name: dtype for name, dtype in dtypes.items() if dtype != self.dtypes[name]}
+        if not dtypes and list(schema.by_name) == self.names():
+            return self.native
+        return self.native.select(
+            _column(name).cast(dtypes[name]) if name in dtypes else _column(name)
+            for name in schema.by_name
+        )
+
+    @classmethod
+    def read(cls, part: Part, scan: tables.Scan, **needs: Any) -> Any:
+        plan = pl.scan_parquet(list(part.files), glob=False, hive_partitioning=False)
+        if part.constants:
+            plan = plan.with_columns(
+                pl.lit(pl.Series(pa.repeat(value, 1))).first().alias(name)
+                for name, value in part.constants.items()
+            )
+        plan = plan.select(map(_column, (*part.columns, *part.constants)))
+        return plan if cls.lazy else plan.collect()
+
+    @classmethod
+    def join(cls, parts: Sequence[Any], schema: tables.Schema) -> Any:
+        return parts[0] if len(parts) == 1 else pl.concat(parts, rechunk=False)
+
+
+class PolarsFrame(_Polars, LocalFrame):
+    def convert(self, column: tables.Column) -> Any:
+        series = self.native.get_column(column.name)
+        # One array for each chunk, since making them one would copy them.
+        return pa.chunked_array([chunk.to_arrow() for chunk in series.get_chunks()])
+
+    def count(self, rule: Rule) -> int:
+        if isinstance(rule.test, NoNulls):
+            return int(self.native.get_column(rule.column.name).null_count())
+        # Arrow can't take Polars' strings without a copy, so look for a quick "none" first.
+        if isinstance(rule.test, tables.Constraint) and self.dtypes[rule.column.name] == pl.String:
+            series = self.native.get_column(rule.column.name)
+            if len(series) > _FEW and _surely_passes(series, rule.test):
+                return 0
+        return super().count(rule)
+
+
+_FEW = 2000
+
+
+def _surely_passes(strings: pl.Series, constraint: tables.Constraint) -> bool:
+    if constraint.check == "isin":
+        return strings.is_in(constraint.values).all()
+    return constraint.check == "unique" and are_distinct(strings.drop_nulls().hash().to_numpy())
+
+
+class LazyPolarsFrame(_Polars):
+    lazy = True
+
+    def weave(self, rules: Sequence[Rule], error: Callable[..., SchemaError]) -> Any:
+        def check(batch: pl.DataFrame) -> pl.DataFrame:
+            frame = PolarsFrame(batch)
+            if broken := [r for r in rules if r.column.name in frame.dtypes and frame.count(r)]:
+                raise error(*broken)
+            return batch
+
+        # A filter or a slice that moved ahead of the check would hide rows from it. Columns
+        # that the query never reads may be left out, and so the output's schema varies.
+        return self.native.map_batches(
+            check,
+            predicate_pushdown=False,
+            slice_pushdown=False,
+            projection_pushdown=True,
+            validate_output_schema=False,
+            streamable=not any(rule.needs_all_rows for rule in rules),
+        )
+
+
+ADAPTERS = {pl.DataFrame: PolarsFrame, pl.LazyFrame: LazyPolarsFrame}

@@ -1,0 +1,99 @@
+"""The profile: how schemas and sources reach the frontend and the backend."""
+
+import functools
+import importlib
+import typing
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from attrs import evolve
+
+from sdax_hamilton_ir import (
+    Demand,
+    Diagnostic,
+    Graph,
+    Load,
+    Node,
+    Options,
+    Plan,
+    Profile,
+    diagnostic,
+    types,
+)
+
+from .authoring.declarations import Source
+from .authoring.reading import is_schema, schema_of
+from .frames import Frame, adapter_for
+from .guarding import Guarding, Preflight, all_at_once
+from .sources.nodes import add_load_nodes
+from .sources.reading import SourceReader
+
+
+class DataFrameProfile(Profile):
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._declared: dict[str, Demand] = {}
+
+    def read_type(self, annotation: Any, read: Callable[[Any], types.Type]) -> types.Type | None:
+        if typing.get_origin(annotation) is not typing.Annotated:
+            return None
+        inner, *extras = typing.get_args(annotation)
+        source = next((extra for extra in reversed(extras) if isinstance(extra, Source)), None)
+        classes = [*filter(is_schema, extras)]
+        if source and source.projection_schema:
+            classes.append(source.projection_schema)
+        if not (source or classes):
+            return None
+        schema = schema_of(classes[-1]) if classes else None
+        term, scan = read(inner), source.scan if source else None
+        members = term.members if isinstance(term, types.Union) else (term,)
+        return types.union(
+            member
+            if member == types.NONE
+            else types.Table(getattr(member, "frame", member), schema, scan)
+            for member in members
+        )
+
+    def extend(self, graph: Graph) -> Graph:
+        graph = add_load_nodes(graph)
+        self._declared = {n.name: Demand(n.type, n.type_span or n.span) for n in graph.nodes}
+        return graph
+
+    def check(self, plan: Plan) -> Iterable[Diagnostic]:
+        for node in plan.graph.nodes:
+            places = [(node.type, node.type_span), *((b.type, b.span) for b in node.bindings)]
+            for term, span in places:
+                for table in types.tables_in(term):
+                    if (cls := getattr(table.frame, "cls", None)) and not adapter_for(cls):
+                        yield diagnostic(
+                            "not-a-frame",
+                            f"{node.name!r} has a table schema or Source on {table.frame}, "
+                            "which is not a frame that we can check",
+                            (span or node.span, "declared here"),
+                            remedy="Put it on a frame: list[Annotated[pl.DataFrame, Schema]], say. "
+                            "pandas, Polars and Arrow have frames, and profiles add more.",
+                        )
+
+    def lower(self, plan: Plan) -> Plan:
+        checks: list[Preflight] = []
+        nodes = tuple(self._with_reader(node, checks) for node in plan.graph.nodes)
+        if checks:
+            surveys: Preflight = functools.partial(all_at_once, checks)
+            preflight = (*plan.preflight, surveys)
+            plan = evolve(plan, graph=evolve(plan.graph, nodes=nodes), preflight=preflight)
+        return Guarding(plan, self._declared, proven={}).apply()
+
+    def _with_reader(self, node: Node, checks: list[Preflight]) -> Node:
+        table = node.type
+        if not (isinstance(node.operation, Load) and isinstance(table, types.Table) and table.scan):
+            return node
+        reader = SourceReader(node, table, self._adapter(table))
+        checks.append(reader.preflight)
+        return evolve(node, function=evolve(node.function, target=reader))
+
+    def _adapter(self, table: types.Table) -> type[Frame]:
+        cls = getattr(table.frame, "cls", None)
+        if cls is None:
+            cls = importlib.import_module("polars" if self.options.engine == "polars" else "pandas")
+            cls = cls.DataFrame
+        return typing.cast(type[Frame], adapter_for(cls))

@@ -1,0 +1,65 @@
+"""The function of a load node."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from attrs import evolve
+
+from sdax_hamilton_ir import Node, tables, types
+
+from ..checking import TableCheck
+from ..errors import SchemaError
+from ..frames import Frame
+from .footers import Piece, Survey
+
+Location = str | os.PathLike[str]
+
+
+class SourceReader:
+    """Reads the table that `node` stands for, as a frame of `adapter`'s engine."""
+
+    def __init__(self, node: Node, table: types.Table, adapter: type[Frame]) -> None:
+        assert table.scan
+        self._scan = table.scan
+        self._adapter = adapter
+        self._survey = Survey(node.name, node.span, table.schema)
+        self._key = next((b.argument.name for b in node.bindings if b.parameter == "path"), None)  # type: ignore[union-attr]
+
+    def preflight(self, supplied: Mapping[str, Any]) -> None:
+        """Check the footers, unless the path is one that a node has yet to work out."""
+        if self._key is None or self._key in supplied:
+            self._survey(self._scan.path or "" if self._key is None else supplied[self._key])
+
+    def __call__(self, path: Location | None = None, **needs: Any) -> Any:
+        location = self._scan.path or "" if path is None else path
+        schema, pieces = self._survey(location)  # Again, since the files may have changed.
+        # Constraints wait for the whole table, as `unique` must.
+        shape = evolve(schema, columns=tuple(evolve(c, constraints=()) for c in schema.columns))
+        parts = [self._read(piece, shape, needs) for piece in pieces]
+        whole = TableCheck(schema, f"The source {os.fspath(location)!r}", "supplied", shape)
+        return whole(self._adapter.join(parts, schema))
+
+    def _read(self, piece: Piece, shape: tables.Schema, needs: Mapping[str, Any]) -> Any:
+        first, *others = piece.part.files
+        subject = f"The file {first!r}" + (f", or one of the next {len(others)}," if others else "")
+        # On an eager frame, counting nulls costs nothing.
+        check = TableCheck(shape, subject, "argument", piece.proven if self._adapter.lazy else None)
+        try:
+            with _naming(subject):
+                return check(self._adapter.read(piece.part, self._scan, **needs))
+        except Exception:
+            for file in piece.part.files if others else ():  # To say which one is at fault.
+                self._read(evolve(piece, part=evolve(piece.part, files=(file,))), shape, needs)
+            raise
+
+
+@contextlib.contextmanager
+def _naming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, SchemaError):
+            error.add_note(f"{subject} could not be read.")
+        raise
