@@ -93,8 +93,8 @@ BUSY_NODES = {
     """,
     "sync item": """
         def item(pool: int) -> Parallelizable[int]: yield from range(9)
-        def busy(item: int) -> None: _block('working')
-        def work(busy: Collect[None]) -> None: _say('too far')
+        def busy(item: int) -> int: _block('working')
+        def work(busy: Collect[int]) -> None: _say('too far')
     """,
     "sync generator": """
         def item(pool: int) -> Parallelizable[int]: yield _block('working')

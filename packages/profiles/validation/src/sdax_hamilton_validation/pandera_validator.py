@@ -1,6 +1,5 @@
 """Runs a Pandera schema on a copy of a frame, and says what failed without showing it."""
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,11 +17,11 @@ class SchemaValidator(PanderaDataFrameValidator):
     def validate(self, data: Any) -> Report:
         # Pandera silently skips every data check on a Polars LazyFrame.
         is_lazy = hasattr(type(data), "collect_schema") and hasattr(type(data), "collect")
-        frame = data.collect() if is_lazy else copy.deepcopy(data)
+        frame = data.collect() if is_lazy else data
         findings: list[Finding] = []
         details = {}
         try:
-            parsed = self.schema.validate(frame, lazy=True, inplace=True)
+            parsed = self.schema.validate(frame, lazy=True, inplace=False)
             if hasattr(type(parsed), "dask"):  # Its checks run when it is computed.
                 parsed.compute()
         except SchemaErrors as error:
