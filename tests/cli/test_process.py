@@ -42,9 +42,11 @@ def out(fetched: Collect[int]) -> int: return sum(fetched)
 
 
 @pytest.fixture(autouse=True)
-def without_hamiltons_plugins(monkeypatch):
-    """They take seconds to import, and PySpark's prints a warning."""
-    monkeypatch.setenv("HAMILTON_AUTOLOAD_EXTENSIONS", "0")
+def without_optional_libraries(save, tmp_path, monkeypatch):
+    """Hamilton imports any that are installed, which takes seconds."""
+    for name in ("pandera", "pyspark", "polars"):
+        save(f"absent/{name}.py", "raise ModuleNotFoundError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "absent"))
 
 
 def test_help_imports_no_heavy_library():

@@ -1,5 +1,6 @@
 """How a command fails: what it prints, and its exit status."""
 
+import re
 import signal
 import sys
 import traceback
@@ -29,9 +30,11 @@ _OF_THE_COMMAND_LINE = {
 }
 _FLAGS = {
     "Name it in override_nodes when you prepare, and pass it in overrides=": "Use --override",
-    "Use `async with plan.open() as values:`": "Select a node that uses it instead",
+    "Use `async with plan.open.*`": "Select a node that uses it instead",
     "in inputs=": "with --input",
     "in overrides=": "with --override",
+    r"plugin_allowlist=\[(.*)\]": r"--allow-plugin \1",
+    r"\bengine=": "--engine ",
     "plugin_allowlist": "--allow-plugin",
 }
 _PLUMBING = (
@@ -61,7 +64,7 @@ def in_flags(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
     for fault in diagnostics:
         remedy = fault.remedy
         for python, flag in _FLAGS.items():
-            remedy = remedy.replace(python, flag)
+            remedy = re.sub(python, flag, remedy)
         yield evolve(fault, remedy=remedy)
 
 

@@ -16,6 +16,7 @@ from sdax_hamilton_ir import (
     select,
     tooling,
 )
+from sdax_hamilton_ir.transforms import COMPILERS
 
 from .dataflows import Dataflow, allowlist_of
 from .errors import FAILURE, Failure, Misuse
@@ -23,7 +24,7 @@ from .frames import dataframe_profile
 from .modules import forgetting_imports
 from .terminal import counted, is_terminal, say, say_table, write
 
-_PLUGIN_GROUPS = {PROFILES: "profile", "sdax_hamilton.compilers": "compiler"}
+_PLUGIN_GROUPS = {PROFILES: "profile", COMPILERS: "compiler"}
 _CHANGE_STYLES = {"^breaking": "bold red", "^safe": "green"}
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from attrs import asdict, evolve, frozen
+from attrs import asdict, evolve, fields, frozen, has
 
-from ..tables import ANY, Column, Schema, widens
+from ..diagnostics import Span
+from ..tables import ANY, Column, Scan, Schema, widens
 from ..types import Field, Record, Type, Verdict, assignable
 from .columns import schemas_in
 
@@ -23,6 +24,20 @@ class Change:
         return f"{self.name!r} {self.message}"
 
 
+def differ(old: object, new: object) -> bool:
+    """Other than in where their parts are in the source."""
+    return old != new and _without_spans(old) != _without_spans(new)
+
+
+def _without_spans(part: Any) -> Any:
+    if isinstance(part, Span | None):
+        return None
+    if has(type(part)):
+        compared = (getattr(part, field.name) for field in fields(type(part)) if field.eq)
+        return type(part), *map(_without_spans, compared)
+    return tuple(map(_without_spans, part)) if isinstance(part, tuple | list) else part
+
+
 def given_type_changes(name: str, old: Type, new: Type) -> Iterator[Change]:
     """An output may promise more than it did, but not less."""
     if old == new:
@@ -30,7 +45,7 @@ def given_type_changes(name: str, old: Type, new: Type) -> Iterator[Change]:
     before, after = schemas_in(old), schemas_in(new)
     if paired := len(before) == len(after):
         for was, now in zip(before, after, strict=True):
-            yield from _column_changes(name, _by_name([was]), _by_name([now]), given=True)
+            yield from _table_changes(name, [was], [now], given=True)
     fits = _fits(new, old) if paired else assignable(new, old) is Verdict.YES
     if not fits or str(old) != str(new) or _without_columns(old) != _without_columns(new):
         yield Change("output-type", name, f"now gives {_instead(new, old)}", not fits)
@@ -40,10 +55,10 @@ def taken_type_changes(name: str, old: Sequence[Type], new: Sequence[Type]) -> I
     """An input, which must have all of its types, may ask for less than it did, but not more."""
     if old == new:
         return
-    before, after = (_by_name(s for term in side for s in schemas_in(term)) for side in (old, new))
-    yield from _column_changes(name, before, after, given=False)
-    had, has = (dict.fromkeys(map(_without_columns, side)) for side in (old, new))
-    if not (old and new) or had == has:
+    before, after = ([s for term in side for s in schemas_in(term)] for side in (old, new))
+    yield from _table_changes(name, before, after, given=False)
+    had, asks = (dict.fromkeys(map(_without_columns, side)) for side in (old, new))
+    if not (old and new) or had == asks:
         return
     narrowed = [term for term in new if not any(_fits(was, term) for was in had)]
     for term in narrowed:
@@ -61,11 +76,13 @@ def _fits(given: Type, wanted: Type) -> bool:
 def _without_columns(part: Any) -> Any:
     if isinstance(part, Schema):
         return Schema("", ())
+    if isinstance(part, Scan):
+        return None
     if isinstance(part, tuple):
         return tuple(map(_without_columns, part))
     if isinstance(part, Type):
-        fields = asdict(part, recurse=False)
-        return type(part)(**{key: _without_columns(value) for key, value in fields.items()})
+        parts = asdict(part, recurse=False)
+        return type(part)(**{key: _without_columns(value) for key, value in parts.items()})
     return evolve(part, type=_without_columns(part.type)) if isinstance(part, Field) else part
 
 
@@ -73,8 +90,8 @@ def _instead(new: Type, old: Type) -> str:
     if str(new) != str(old):
         return f"{new}, not {old}"
     if isinstance(new, Record) and isinstance(old, Record):
-        fields = sorted({field.name for field in {*new.fields} ^ {*old.fields}})
-        return f"a {new} that differs in {', '.join(map(repr, fields)) or 'its module'}"
+        names = sorted({field.name for field in {*new.fields} ^ {*old.fields}})
+        return f"a {new} that differs in {', '.join(map(repr, names)) or 'its module'}"
     return f"another {new} than before"
 
 
@@ -83,6 +100,20 @@ def _by_name(schemas: Iterable[Schema]) -> dict[str, list[Column]]:
     for column in (column for schema in schemas for column in schema.columns):
         found.setdefault(column.name, []).append(column)
     return found
+
+
+def _table_changes(
+    name: str, old: list[Schema], new: list[Schema], *, given: bool
+) -> Iterator[Change]:
+    yield from _column_changes(name, _by_name(old), _by_name(new), given=given)
+    had, holds = (
+        {_without_spans(check): check.name for schema in side for check in schema.checks}
+        for side in (old, new)
+    )
+    for check, title in (had | holds).items():
+        if (check in had) != (is_new := check in holds):
+            message = f"{'now' if is_new else 'no longer'} has the row check {title!r}"
+            yield Change("row-check", name, message, is_new != given)
 
 
 def _column_changes(
@@ -109,9 +140,9 @@ def _differences(old: list[Column], new: list[Column]) -> Iterator[tuple[str, st
     if before != after:
         what = f"is now {' and '.join(map(str, after))}, not {' and '.join(map(str, before))}"
         yield "column-type", what, not _implies(new, old), not _implies(old, new)
-    had, has = (dict.fromkeys(c for x in side for c in x.constraints) for side in (old, new))
-    for constraint in had | has:
-        if (constraint in had) != (is_new := constraint in has):
+    had, holds = (dict.fromkeys(c for x in side for c in x.constraints) for side in (old, new))
+    for constraint in had | holds:
+        if (constraint in had) != (is_new := constraint in holds):
             what = f"{'now' if is_new else 'no longer'} has {constraint}"
             yield "column-constraint", what, not is_new, is_new
     if old[0].doc != new[0].doc:

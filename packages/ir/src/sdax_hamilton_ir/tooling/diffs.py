@@ -6,9 +6,9 @@ from attrs import evolve
 
 from ..graph import Graph, Node, Ref, Value
 from ..plan import Plan
-from ..types import Type
+from ..types import Type, tables_in
 from ..walks import fan_out_scopes, lenders
-from .changes import Change, given_type_changes, taken_type_changes
+from .changes import Change, differ, given_type_changes, taken_type_changes
 from .queries import Document, graph_of, inputs, outputs, running_nodes, upstream
 
 
@@ -157,7 +157,7 @@ def _nodes(old: _Side, new: _Side) -> Iterator[Change]:
 
 def _differing(old: Node, new: Node, *, with_type: bool) -> Iterator[str]:
     for aspect, read in _ASPECTS.items():
-        if (with_type or aspect != "type") and read(old) != read(new):
+        if (with_type or aspect != "type") and differ(read(old), read(new)):
             yield aspect
 
 
@@ -191,6 +191,7 @@ _ASPECTS: Mapping[str, Callable[[Node], object]] = {
     "type": lambda node: node.type,
     "parameters": _parameters,
     "operation": lambda node: (node.operation, node.function.mode, node.guards),
+    "source": lambda node: [table.scan for table in tables_in(node.type) if table.scan],
     "policy": lambda node: node.policy,
     "ownership": _release,
     "tags": lambda node: {key: tag for key, tag in node.tags.items() if key != "module"},

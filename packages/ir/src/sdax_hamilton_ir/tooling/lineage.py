@@ -6,7 +6,8 @@ from attrs import frozen
 
 from ..diagnostics import diagnostic, suggestion
 from ..errors import GraphError
-from ..graph import Node, Value
+from ..graph import Node, Ref, Value
+from ..operations import Projection, Transform
 from ..tables import Column, Lineage, Schema
 from ..walks import dependency_order, typed_leaves
 from .columns import schemas_in
@@ -29,7 +30,8 @@ def column_lineage(document: Document) -> dict[ColumnRef, tuple[ColumnRef, ...]]
 
     A column comes from those that its `lineage` names, in the nearest tables upstream that have
     them. One that a node takes and gives under the same schema, or an inherited one, comes from
-    itself. Nothing is guessed from names alone.
+    itself. A portable node's lineage is inferred from its query. Nothing is guessed from names
+    alone.
     """
     nodes = running_nodes(document)
     tracer = _Tracer(nodes)
@@ -38,9 +40,15 @@ def column_lineage(document: Document) -> dict[ColumnRef, tuple[ColumnRef, ...]]
         for taken in tracer.taken[node.name].values():
             for reference, _ in taken:
                 found.setdefault(reference, ())
-        for schema in schemas_in(node.type):
-            for column in schema.columns:
-                found[ColumnRef(node.name, column.name)] = tracer.parents(node, schema, column)
+        made = _inferred(node, nodes) or [
+            (column.name, tracer.parents(node, schema, column))
+            for schema in schemas_in(node.type)
+            for column in schema.columns
+        ]
+        for name, parents in made:
+            child = ColumnRef(node.name, name)
+            found.update({parent: () for parent in parents if parent not in found})
+            found[child] = tuple(dict.fromkeys((*found.get(child, ()), *parents)))
     return found
 
 
@@ -76,6 +84,26 @@ def _lineage_with(document: Document, wanted: ColumnRef) -> dict[ColumnRef, tupl
         message = f"{wanted.name!r} has no column {wanted.column!r}"
         raise GraphError([diagnostic("unknown-name", message, remedy=remedy)])
     return parents
+
+
+def _inferred(node: Node, nodes: Mapping[str, Node]) -> list[tuple[str, tuple[ColumnRef, ...]]]:
+    """The lineage of a portable node, or of one table that is taken from its several."""
+    maker, output = node, None
+    if isinstance(node.operation, Projection) and node.dependencies:
+        maker, output = nodes.get(node.dependencies[0], node), node.operation.key
+    if not isinstance(maker.operation, Transform) or (maker is not node and output is None):
+        return []
+    sources = {b.parameter: b.argument.name for b in maker.bindings if isinstance(b.argument, Ref)}
+    return [
+        (
+            made.column,
+            tuple(
+                ColumnRef(sources[x.input], x.column) for x in made.origins if x.input in sources
+            ),
+        )
+        for made in maker.operation.lineage
+        if output in (None, made.output)
+    ]
 
 
 def _identities(schema: Schema, column: Column) -> Iterator[Lineage]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from attrs import frozen
 
 from ..graph import Collect, Node, Value
-from ..operations import FanOut, Gate, Load, Save, Validation
+from ..operations import FanOut, Gate, Load, Save, Transform, Validation
 from ..plan import Plan
 from ..policy import Policy
 from ..rendering import printable
@@ -153,6 +153,9 @@ def _notes(node: Node) -> Iterator[str]:
             yield f"loads with {adapter.rpartition('.')[2]}"
         case Save(adapter):
             yield f"saves with {adapter.rpartition('.')[2]}"
+        case Transform(engine=engine, fused=fused):
+            yield f"portable, on {engine}" if engine else "portable"
+            yield f"with {', '.join(fused)}" if fused else ""
         case Gate() | Validation():
             yield "validated"
     yield ", ".join(_terms(node.policy))
