@@ -68,9 +68,10 @@ def _models(annotation: Any) -> list[type]:
 
 def _from_annotation(importance: str, node: Any) -> list[SchemaValidator]:
     """Hamilton's own takes neither `pandera.pandas` nor `pandera.polars` models."""
-    models: list[Any] = _models(node.type)
-    frame = _concrete(typing.get_origin(node.type))
-    if len(models) != 1 or not (_is_frame(frame) or SchemaValidator.applies_to(node.type)):
+    returns = node.type.__origin__ if hasattr(node.type, "__metadata__") else node.type
+    models: list[Any] = _models(returns)
+    frame = _concrete(typing.get_origin(returns))
+    if len(models) != 1 or not (_is_frame(frame) or SchemaValidator.applies_to(returns)):
         raise InvalidDecoratorException(
             f"h_pandera.check_output needs {node.name!r} to return DataFrame[Model] or "
             "LazyFrame[Model], from pandera.typing. Otherwise use check_output(schema=...)."
@@ -90,7 +91,8 @@ def _guarded(binding: Binding, node: Node, graph: Graph) -> Binding:
         if types.assignable(given, wanted) is types.Verdict.YES:
             return binding
     members = wanted.members if isinstance(wanted, types.Union) else (wanted,)
-    frames = [m for m in members if isinstance(m, types.Instance) and _is_frame(m.cls)]
+    bare = (m.frame if isinstance(m, types.Table) else m for m in members)
+    frames = [m for m in bare if isinstance(m, types.Instance) and _is_frame(m.cls)]
     guards = []
     for frame in frames:
         is_alone = sum(other.cls is frame.cls for other in frames) == 1
@@ -100,7 +102,8 @@ def _guarded(binding: Binding, node: Node, graph: Graph) -> Binding:
             validator = SchemaValidator(model.to_schema(), "fail")
             target = functools.partial(_validated, subject, frame.cls, validator)
             guards.append(evolve(Function.of(_validated), target=target))
-    return evolve(binding, guards=(*binding.guards, *guards)) if guards else binding
+    # Ours come first, as a table schema's guard drops columns.
+    return evolve(binding, guards=(*guards, *binding.guards)) if guards else binding
 
 
 def _is_frame(cls: type | None) -> bool:
