@@ -39,6 +39,7 @@ from .errors import Failure, SchemaError
 from .frames import Frame, LocalFrame, Part, register_frame
 from .metadata import stored_schema
 from .rules import Lossless, NoNulls, NoNullsInside, Rule
+from .writing import write_parquet
 
 __all__ = [
     "Any",
@@ -87,4 +88,5 @@ __all__ = [
     "schema_of",
     "stored_schema",
     "to_arrow",
+    "write_parquet",
 ]

@@ -9,9 +9,11 @@ from typing import Any
 from attrs import evolve
 
 from sdax_hamilton_ir import (
+    Call,
     Demand,
     Diagnostic,
     Graph,
+    Leaf,
     Load,
     Node,
     Options,
@@ -21,8 +23,7 @@ from sdax_hamilton_ir import (
     types,
 )
 
-from .authoring.declarations import Source
-from .authoring.reading import is_schema, schema_of
+from .authoring.reading import marks_of
 from .frames import Frame, adapter_for
 from .guarding import Guarding, Preflight, all_at_once
 from .sources.nodes import add_load_nodes
@@ -30,22 +31,24 @@ from .sources.reading import SourceReader
 
 
 class DataFrameProfile(Profile):
+    # The last step of `with_columns` shares the columns of the frame that it adds to.
+    wrappers = dict.fromkeys(
+        (
+            f"hamilton.plugins.{plugin}.with_columns.chain_subdag_nodes.new_callable"
+            for plugin in ("h_pandas", "h_polars", "h_polars_lazyframe")
+        ),
+        lambda closure, arguments: Leaf(Call(), borrows=True),
+    )
+
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._declared: dict[str, Demand] = {}
 
     def read_type(self, annotation: Any, read: Callable[[Any], types.Type]) -> types.Type | None:
-        if typing.get_origin(annotation) is not typing.Annotated:
+        schema, scan = marks_of(annotation)
+        if not (schema or scan):
             return None
-        inner, *extras = typing.get_args(annotation)
-        source = next((extra for extra in reversed(extras) if isinstance(extra, Source)), None)
-        classes = [*filter(is_schema, extras)]
-        if source and source.projection_schema:
-            classes.append(source.projection_schema)
-        if not (source or classes):
-            return None
-        schema = schema_of(classes[-1]) if classes else None
-        term, scan = read(inner), source.scan if source else None
+        term = read(typing.get_args(annotation)[0])
         members = term.members if isinstance(term, types.Union) else (term,)
         return types.union(
             member
@@ -53,6 +56,12 @@ class DataFrameProfile(Profile):
             else types.Table(getattr(member, "frame", member), schema, scan)
             for member in members
         )
+
+    def adapt(self, modifier: Any, function: Callable[..., Any]) -> Any:
+        from .decorators import adapt  # Only a frontend that has Hamilton calls this.
+
+        adapt(modifier)
+        return modifier
 
     def extend(self, graph: Graph) -> Graph:
         graph = add_load_nodes(graph)

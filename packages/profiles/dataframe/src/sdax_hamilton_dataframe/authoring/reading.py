@@ -17,7 +17,7 @@ from sdax_hamilton_ir import Diagnostic, Span, diagnostic, qualified_name, raise
 
 from .column_types import PLAIN
 from .constraints import constraints_of
-from .declarations import ColumnOf, TableField, TableSchema
+from .declarations import ColumnOf, Source, TableField, TableSchema
 from .spans import spans_of
 
 _known: weakref.WeakKeyDictionary[type, tables.Schema] = weakref.WeakKeyDictionary()
@@ -41,6 +41,16 @@ class _Declared:
 
 def is_schema(thing: object) -> typing.TypeGuard[type[TableSchema]]:
     return isinstance(thing, type) and issubclass(thing, TableSchema)
+
+
+def marks_of(annotation: Any) -> tuple[tables.Schema | None, tables.Scan | None]:
+    """The schema and the source that an `Annotated` gives a frame."""
+    extras = getattr(annotation, "__metadata__", ())
+    source = next((extra for extra in reversed(extras) if isinstance(extra, Source)), None)
+    classes = [*filter(is_schema, extras)]
+    if source and source.projection_schema:
+        classes.append(source.projection_schema)
+    return schema_of(classes[-1]) if classes else None, source.scan if source else None
 
 
 def schema_of(cls: type[TableSchema]) -> tables.Schema:

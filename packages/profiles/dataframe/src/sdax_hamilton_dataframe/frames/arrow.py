@@ -22,6 +22,9 @@ class ArrowFrame(LocalFrame):
     def convert(self, column: tables.Column) -> Any:
         return self.native[column.name]
 
+    def table(self, schema: tables.Schema, **options: Any) -> Any:
+        return self.native
+
     def project(self, schema: tables.Schema, casts: Mapping[str, tables.ColumnType]) -> Any:
         table, names = self.native, list(schema.by_name)
         if names != self.names():

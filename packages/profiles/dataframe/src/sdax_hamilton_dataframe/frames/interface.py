@@ -88,6 +88,10 @@ class LocalFrame(Frame):
     def convert(self, column: tables.Column) -> Any:
         """A column as an Arrow array or chunked array."""
 
+    @abc.abstractmethod
+    def table(self, schema: tables.Schema, **options: Any) -> Any:
+        """The whole frame as an Arrow table. `schema` describes any of its columns."""
+
     def values(self, column: tables.Column) -> Any:
         if column.name not in self._converted:
             self._converted[column.name] = self.convert(column)

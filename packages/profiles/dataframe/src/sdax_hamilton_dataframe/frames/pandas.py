@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -68,6 +69,19 @@ class PandasFrame(LocalFrame):
             return pa.array(series, to_arrow(column.type), from_pandas=True)
         return pa.array(series.array, from_pandas=True)
 
+    def table(self, schema: tables.Schema, **options: Any) -> Any:
+        # pandas can't read back its own note of a nested Arrow dtype, so these go in as objects.
+        kinds = tables.List | tables.Map | tables.Struct
+        nested = [column for column in schema.columns if isinstance(column.type, kinds)]
+        plain = self.native.copy(deep=False)
+        for column in nested:
+            plain[column.name] = None
+        table = pa.Table.from_pandas(plain, **options)
+        for column in nested:
+            index = table.schema.get_field_index(column.name)
+            table = table.set_column(index, column.name, self.values(column))
+        return table
+
     def count(self, rule: Rule) -> int:
         name = rule.column.name
         if isinstance(rule.test, NoNulls) and not rule.column.constraints:
@@ -106,11 +120,11 @@ def _to_array(values: Any, nullable: bool, masked_floats: bool) -> Any:
     if pa.types.is_nested(values.type):  # NumPy would make floats of the integers inside.
         return pd.arrays.ArrowExtensionArray(values)
     dtypes = (_MASKED if nullable else {}) | (_MASKED_FLOATS if masked_floats else {})
-    array = values.to_pandas(types_mapper=dtypes.get).array
-    if isinstance(array, pd.arrays.NumpyExtensionArray) and type(array).__name__.startswith("Num"):
-        plain = array.__array__()
-        return plain if plain.flags.writeable else plain.copy()
-    return array
+    series = values.to_pandas(types_mapper=dtypes.get)
+    if isinstance(series.dtype, np.dtype):
+        # Arrow's memory is read-only, and the function may assign to its frame.
+        return series.to_numpy(copy=True)
+    return series.array
 
 
 @functools.lru_cache(maxsize=256)

@@ -100,6 +100,9 @@ class PolarsFrame(_Polars, LocalFrame):
         # One array for each chunk, since making them one would copy them.
         return pa.chunked_array([chunk.to_arrow() for chunk in series.get_chunks()])
 
+    def table(self, schema: tables.Schema, **options: Any) -> Any:
+        return self.native.to_arrow()
+
     def count(self, rule: Rule) -> int:
         if isinstance(rule.test, NoNulls):
             return int(self.native.get_column(rule.column.name).null_count())

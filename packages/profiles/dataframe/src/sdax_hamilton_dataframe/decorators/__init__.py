@@ -1,0 +1,50 @@
+"""Corrections and additions to Hamilton's dataframe decorators."""
+
+import typing
+from typing import Any
+
+from hamilton.function_modifiers import adapters, recursive
+
+from ..authoring.reading import marks_of
+from .polars_loaders import corrected
+from .saving import typed_savers
+
+
+def adapt(modifier: Any) -> None:
+    """Change our private copy of a decorator."""
+    if isinstance(modifier, adapters.LoadFromDecorator):
+        _adapt_load(modifier)
+    elif isinstance(modifier, adapters.SaveToDecorator):
+        _adapt_save(modifier)
+    elif isinstance(modifier, recursive.with_columns_base):
+        _adapt_with_columns(modifier)
+
+
+def _bare(annotation: Any) -> Any:
+    """A parameter's schema says what its function gets, and not what a decorator must supply."""
+    return typing.get_args(annotation)[0] if any(marks_of(annotation)) else annotation
+
+
+def _adapt_load(modifier: Any) -> None:
+    modifier.loader_classes = [corrected(loader) for loader in modifier.loader_classes]
+    nodes_for = modifier.get_loader_nodes
+    modifier.get_loader_nodes = lambda name, type, *rest: nodes_for(name, _bare(type), *rest)
+
+
+def _adapt_save(modifier: Any) -> None:
+    savers, node_for = modifier.saver_classes, modifier.create_saver_node
+
+    def create_saver_node(node_: Any, config: Any, fn: Any) -> Any:
+        schema, _ = marks_of(node_.type)
+        bare = _bare(node_.type)
+        modifier.saver_classes = typed_savers(savers, bare, schema) if schema else savers
+        return node_for(node_.copy_with(typ=bare), config, fn)
+
+    modifier.create_saver_node = create_saver_node
+
+
+def _adapt_with_columns(modifier: Any) -> None:
+    initial_nodes = modifier.get_initial_nodes
+    modifier.get_initial_nodes = lambda fn, params: initial_nodes(
+        fn=fn, params={name: _bare(type) for name, type in params.items()}
+    )
