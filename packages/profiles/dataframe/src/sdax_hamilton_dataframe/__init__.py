@@ -1,5 +1,7 @@
 """Table schemas, sources and portable nodes for pandas, Polars and Arrow."""
 
+import importlib
+import sys
 from typing import Any
 
 from sdax_hamilton_ir.tables import Decimal as Decimal128
@@ -40,6 +42,10 @@ from .frames import Frame, LocalFrame, Part, register_frame
 from .metadata import stored_schema
 from .rules import Lossless, NoNulls, NoNullsInside, Rule
 from .writing import write_parquet
+
+# Importing Hamilton takes seconds, so this is done only for a program that has paid that already.
+if "hamilton.plugins.polars_extensions" in sys.modules:
+    importlib.import_module(".polars_json", __name__)
 
 __all__ = [
     "Any",

@@ -30,10 +30,10 @@ def corrected(loader: Any) -> Any:
     """The loader, with the same name and settings, but one that works."""
     if not loader.__module__.startswith("hamilton.") or loader.__name__ not in _FUNCTIONS:
         return loader
-    return type(loader.__name__, (loader,), {"load_data": _load, "__module__": loader.__module__})
+    return type(loader.__name__, (loader,), {"load_data": load, "__module__": loader.__module__})
 
 
-def _load(loader: Any, type_: type) -> tuple[Any, dict[str, Any]]:
+def load(loader: Any, type_: type) -> tuple[Any, dict[str, Any]]:
     polars = importlib.import_module("polars")
     read = getattr(polars, _FUNCTIONS[type(loader).__name__])
     accepted = inspect.signature(read).parameters
@@ -52,7 +52,7 @@ def _load(loader: Any, type_: type) -> tuple[Any, dict[str, Any]]:
     frame = read(source, **options)
     if columns:
         frame = frame.select(polars.nth(c) if isinstance(c, int) else c for c in columns)
-    about = {}
+    about: dict[str, Any] = {}
     if isinstance(source, str | os.PathLike):
         about |= utils.get_file_metadata(os.fspath(source))
     if isinstance(frame, polars.DataFrame):

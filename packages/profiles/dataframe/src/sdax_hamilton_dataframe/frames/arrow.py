@@ -37,10 +37,10 @@ class ArrowFrame(LocalFrame):
     @classmethod
     def read(cls, part: Part, scan: tables.Scan, **needs: Any) -> Any:
         dataset = pq.ParquetDataset(list(part.files), partitioning=None)
-        table = dataset.read(list(part.columns)).replace_schema_metadata()
+        table = dataset.read(list(part.columns))
         for name, value in part.constants.items():
             table = table.append_column(name, pa.repeat(value, len(table)))
-        return table
+        return table.replace_schema_metadata()
 
     @classmethod
     def join(cls, parts: Sequence[Any], schema: tables.Schema) -> Any:

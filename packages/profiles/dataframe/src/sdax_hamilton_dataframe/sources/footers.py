@@ -59,7 +59,7 @@ class Survey:
                     break
         if faults or schema is None:
             raise GraphError(itertools.chain(*faults))
-        return schema, _merged(pieces)
+        return schema, _merged(pieces, schema)
 
     def _files(self, root: Path, location: str | os.PathLike[str]) -> list[Path]:
         if not os.fspath(location) or not root.exists():
@@ -97,7 +97,7 @@ class Survey:
             try:
                 if column.name in keys and column.name not in names:
                     constants[column.name] = _partition_value(keys[column.name], column)
-                    nulls: int | None = int(not constants[column.name].is_valid) and 1
+                    nulls: int | None = 0 if constants[column.name].is_valid else 1
                 else:
                     _check_type(layout, column)
                     nulls = None if column.nullable else _null_count(footer, column.name)
@@ -189,9 +189,15 @@ def _null_count(footer: Any, name: str) -> int | None:
     return sum(counts) or (0 if len(counts) == len(found) else None)
 
 
-def _merged(pieces: list[Piece]) -> list[Piece]:
+def _merged(pieces: list[Piece], schema: tables.Schema) -> list[Piece]:
     """Make one piece of each run of files that are alike."""
-    runs = itertools.groupby(pieces, lambda p: (p.layout, p.part.constants, p.proven))
+
+    def likeness(piece: Piece) -> object:
+        # A file that may yet have nulls stays alone, so that an error can name it.
+        doubted = any(c.nullable > schema[c.name].nullable for c in piece.proven.columns)
+        return piece.part.files if doubted else (piece.layout, piece.part.constants)
+
+    runs = itertools.groupby(pieces, likeness)
     merged = []
     for _, run in runs:
         first, *rest = run
