@@ -1,6 +1,7 @@
 """Loads a profile when a graph first uses its types or decorators.
 
-The name of a profile's entry point is its trigger: a module, with all its submodules.
+The name of a profile's entry point is its trigger: a module with all its submodules, or the
+engine that a `Driver` names.
 """
 
 import logging
@@ -33,6 +34,8 @@ class Profiles:
         self._seen: set[str] = set()
         self._active: dict[tuple[str, str], Profile] = {}
         self._ordered: list[Profile] = []
+        if self.options.engine:
+            self.trigger(self.options.engine)
 
     def __iter__(self) -> Iterator[Profile]:
         return iter(self._ordered)
