@@ -11,6 +11,8 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+exclude_docs: "*.py"
+
 validation:
   anchors: warn
 
@@ -31,12 +33,16 @@ plugins:
       handlers:
         python:
           options:
+            preload_modules: [sdax_hamilton_ir, sdax_hamilton_backend, sdax_hamilton_frontend]
+            extensions: [docs/fenced_doctests.py]
             heading_level: 3
             members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_if_no_docstring: true
+            show_root_toc_entry: false
             show_signature_annotations: true
             show_source: false
             docstring_options:
               warn_missing_types: false
+              warn_unknown_params: false

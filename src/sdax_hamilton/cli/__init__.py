@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+import warnings
 
 from .commands import app
 from .errors import Terminated, report
@@ -17,6 +18,8 @@ def main() -> None:
     """Run the command in `sys.argv`, and exit. This takes over the process's standard output."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGTERM, _terminate)
+    # Hamilton imports PySpark wherever it is installed, so this would head every command's output.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     try:
         app(prog_name="sdax-hamilton")
     except Exception as error:

@@ -1,6 +1,7 @@
 """Tables as inputs: from a Parquet or CSV file, or from JSON rows or columns."""
 
 import importlib.util
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -67,16 +68,24 @@ def _from_file(path: Path, library: Any, terms: Sequence[Type]) -> Any:
 
     if not path.exists():
         raise Misuse(f"there is no file {str(path)!r}")
+    schemas = [table.schema for term in terms for table in types.tables_in(term) if table.schema]
+    # NumPy's dtypes would turn a column of integers with a null into rounded floats.
+    keeps_nulls = bool(schemas) and library == "pandas"
+    options: Any
     if path.is_dir() or path.suffix.lower() in (".parquet", ".pq"):
-        return narwhals.read_parquet(str(path), backend=library).to_native()
+        options = {"dtype_backend": "pyarrow"} if keeps_nulls else {}
+        return narwhals.read_parquet(str(path), backend=library, **options).to_native()
     if path.suffix.lower() != ".csv":
         raise Misuse(f"{path} is not a .parquet or .csv file")
-    schemas = [table.schema for term in terms for table in types.tables_in(term) if table.schema]
     if schemas:
-        columns = [column for schema in schemas for column in schema.columns]
-        table = narwhals.from_arrow(_typed_csv(path, columns), backend=library)
+        arrow = _typed_csv(path, [column for schema in schemas for column in schema.columns])
+        table = (
+            narwhals.from_native(arrow.to_pandas(types_mapper=sys.modules["pandas"].ArrowDtype))
+            if keeps_nulls
+            else narwhals.from_arrow(arrow, backend=library)
+        )
     else:
-        options: Any = {"infer_schema_length": None} if library == "polars" else {}
+        options = {"infer_schema_length": None} if library == "polars" else {}
         table = narwhals.read_csv(str(path), backend=library, **options)
     if len(table.columns) == 1 and any(mark in table.columns[0] for mark in ";\t|"):
         raise Misuse(f"the columns of {path} are not separated by commas")
@@ -88,7 +97,7 @@ def _typed_csv(path: Path, columns: Sequence[Column]) -> Any:
     profile = dataframe_profile()
     from pyarrow import csv
 
-    known = {c.name: profile.arrow_type(c.type) for c in columns if c.type != ANY}
+    known = {c.name: profile.to_arrow(c.type) for c in columns if c.type != ANY}
     options = csv.ConvertOptions(
         column_types=known,
         null_values=[""],

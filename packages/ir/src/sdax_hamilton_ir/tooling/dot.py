@@ -28,7 +28,7 @@ def written(shown: Picture, positions: Sequence[tuple[int, int]] = ()) -> str:
         boxes = [f"  n{position} [{_attributes(box)}]" for position, box in members]
         if caption:
             style = f'style="rounded,dashed" color="{outline}" fontcolor="{outline}"'
-            frame = f"  graph [label=<{_text(caption)}> {style}]"
+            frame = f"  graph [label=<{_text(caption)}> labeljust=l {style}]"
             boxes = [f"  subgraph cluster{number} {{", *(f"  {x}" for x in [frame, *boxes]), "  }"]
         lines += boxes
     lines += [f'  n{at} [pos="{x},{y}"]' for at, (x, y) in enumerate(positions)]

@@ -1,0 +1,82 @@
+"""The command beside a stock Hamilton script, and saved IR beside plain JSON."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from sdax_hamilton import Driver
+from sdax_hamilton_ir import dumps, loads, tooling
+
+from .. import graphs
+from ..timing import Result, Timer, race, timer
+
+COMMAND = str(Path(sys.executable).with_name("sdax-hamilton"))
+SCRIPT = """
+import argparse, json
+from hamilton import driver
+import flow
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--x", type=int)
+inputs = vars(parser.parse_args())
+print(json.dumps(driver.Builder().with_modules(flow).build().execute(["out"], inputs=inputs)))
+"""
+
+
+def _commands() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def output(words: list[str]) -> bytes:
+            return subprocess.run(words, cwd=folder, capture_output=True, check=True).stdout
+
+        def timers(lines: dict[str, list[str]]) -> dict[str, Timer]:
+            return {name: timer(lambda w=words: output(w)) for name, words in lines.items()}
+
+        Path(folder, "script.py").write_text(SCRIPT)
+        script = [sys.executable, "script.py"]
+        for size in (20, 1000):
+            Path(folder, "flow.py").write_text(graphs.irregular(size, seed=8).source)
+            lines = {
+                "ours": [COMMAND, "run", "flow.py", "-o", "out", "-i", "x=1", "--json"],
+                "Hamilton script": [*script, "--x", "1"],
+            }
+            assert len(set(map(output, lines.values()))) == 1
+            yield Result(f"`run`, {size:,} nodes, whole process", race(timers(lines), rounds=3))
+        lines = {
+            "ours": [COMMAND, "--help"],
+            "Hamilton script": [*script, "--help"],
+            "bare Python": [sys.executable, "-c", ""],
+        }
+        yield Result("`--help`, whole process", race(timers(lines), rounds=3))
+
+
+def _saved_ir(size: int) -> Iterator[Result]:
+    graph, other = (Driver(graphs.irregular(size, seed).load()).graph for seed in (8, 9))
+    text = dumps(graph)
+    data, loaded, other = json.loads(text), loads(text), loads(dumps(other))
+    assert loaded == graph and not tooling.diff(graph, loaded) and tooling.diff(loaded, other)
+
+    def write() -> str:
+        return json.dumps(data, sort_keys=True, separators=(",", ":"))
+
+    assert write() == text
+    writing, reading = {"json.dumps": timer(write)}, {"json.loads": timer(lambda: json.loads(text))}
+    jobs = {
+        "Dump": (lambda: dumps(graph), writing),
+        "Load": (lambda: loads(text), reading),
+        "Diff, no change": (lambda: tooling.diff(graph, loaded), reading),
+        "Diff, all changed": (lambda: tooling.diff(loaded, other), reading),
+        "DOT": (lambda: tooling.to_dot(loaded), writing),
+        "Mermaid": (lambda: tooling.to_mermaid(loaded), writing),
+    }
+    for title, (job, plain) in jobs.items():
+        yield Result(f"{title}, {size:,} nodes", race({"ours": timer(job), **plain}, rounds=3))
+
+
+def measure() -> Iterator[Result]:
+    yield from _commands()
+    for size in (1000, 10_000):
+        yield from _saved_ir(size)
