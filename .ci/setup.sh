@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2034
 # Sourced by the other scripts: puts uv and each Python within reach.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."

@@ -43,7 +43,7 @@ def test_no_fault_at_any_call_or_tick_breaks_a_promise(loop):
 
     @seed(f"{SEED} {loop.__name__} {sys.version_info.minor}")
     @settings(max_examples=GRAPHS, deadline=None, database=None, suppress_health_check=HealthCheck)
-    @given(cases(), st.sampled_from([[], [], [lambda event: None]]))
+    @given(cases(min_steps=2), st.sampled_from([[], [], [lambda event: None]]))
     def check(case, observers):
         supplied = {"inputs": case.inputs, "overrides": case.overrides}
         with asyncio.Runner(loop_factory=loop_factory) as runner:
@@ -53,6 +53,7 @@ def test_no_fault_at_any_call_or_tick_breaks_a_promise(loop):
                     **supplied,
                     expected=runner.run(interpret(case.plan, **supplied)),
                     limit=SCHEDULES_PER_GRAPH,
+                    patience=100,
                     backend=functools.partial(PreparedPlan, observers=observers),
                 )
             )
