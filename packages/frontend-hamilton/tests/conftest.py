@@ -1,5 +1,6 @@
 """Stock Hamilton as the oracle."""
 
+import sys
 import textwrap
 
 import pytest
@@ -12,11 +13,35 @@ PRELUDE = (
     "from hamilton.function_modifiers import base; from hamilton.htypes import *; "
     "from sdax_hamilton import *; log = []\n"
 )
+ADAPTERS = """
+import dataclasses
+from hamilton.function_modifiers.adapters import LoadFromDecorator, SaveToDecorator
+from hamilton.io.data_adapters import DataLoader, DataSaver
+
+built = []
+
+@dataclasses.dataclass
+class Memory(DataLoader, DataSaver):
+    key: int
+    scale: int = 1
+    applicable_types = classmethod(lambda cls: [int])
+    name = classmethod(lambda cls: "memory")
+    def __post_init__(self): built.append(self)
+    def load_data(self, type_): return self.key * self.scale, {"key": self.key}
+    def save_data(self, data): return {"saved": data, "key": self.key}
+"""
 
 
 @pytest.fixture
-def flow(module_from):
+def memory(module_from):
+    """A module called `memory`, with an adapter that lists its instances in `built`."""
+    return module_from(ADAPTERS, "memory")
+
+
+@pytest.fixture
+def flow(module_from, monkeypatch):
     """Imports source text that may use Hamilton's decorators, ours, and a list called `log`."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # A name is used again within a second.
     return lambda source, name=None: module_from(PRELUDE + textwrap.dedent(source), name)
 
 

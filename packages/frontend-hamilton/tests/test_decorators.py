@@ -1,26 +1,10 @@
 """Each of Hamilton's decorators gives stock Hamilton's graph, and is peeled to direct calls."""
 
-import re
-
 import pytest
 
 from sdax_hamilton_ir import Call, dumps, loads
 
 POWER = {"hamilton.enable_power_user_mode": True}
-ADAPTERS = """
-import dataclasses
-from hamilton.function_modifiers.adapters import LoadFromDecorator, SaveToDecorator
-from hamilton.io.data_adapters import DataLoader, DataSaver
-
-@dataclasses.dataclass
-class Memory(DataLoader, DataSaver):
-    key: int
-    scale: int = 1
-    applicable_types = classmethod(lambda cls: [int])
-    name = classmethod(lambda cls: "memory")
-    def load_data(self, type_): return self.key * self.scale, {"key": self.key}
-    def save_data(self, data): return {"saved": data, "key": self.key}
-"""
 
 # `DEF` is `def`, and then `async def`.
 CASES = {
@@ -151,7 +135,7 @@ CASES = {
         DEF g(f: int) -> dict: return {"a": f}
     """,
     "load_from and save_to": """
-        ADAPTERS
+        from memory import *
         @SaveToDecorator([Memory], key=value(1))
         @LoadFromDecorator([Memory], key=source("x"), scale=2)
         DEF f(data: int) -> int: return data + 1
@@ -181,8 +165,7 @@ RUNS = [
 
 
 @pytest.mark.parametrize("source", RUNS)
-def test_a_decorator_agrees_with_stock_hamilton(agree, source):
-    source = source.replace("ADAPTERS", re.sub("(?m)^", " " * 8, ADAPTERS))
+def test_a_decorator_agrees_with_stock_hamilton(agree, memory, source):
     driver, _ = agree(source, {"mode": "a", **POWER}, x=3)
 
     for node in driver.graph.nodes:

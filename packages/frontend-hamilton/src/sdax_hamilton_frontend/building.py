@@ -7,12 +7,12 @@ from typing import Any
 from sdax_hamilton_ir import (
     Diagnostic,
     Graph,
+    GraphError,
     Node,
     Profiles,
     Value,
     check_replacements,
     diagnostic,
-    raise_if_any,
 )
 
 from .discovery import declarations, shutdown_functions
@@ -53,7 +53,8 @@ def build(modules: Sequence[ModuleType], config: Mapping[str, Any], profiles: Pr
 
     fixed = {name: Value.of(value) for name, value in config.items()}
     graph = Graph(tuple(nodes.values()), fixed, tuple(dict.fromkeys(expander.inactive)))
-    raise_if_any([*expander.faults, *duplicates, *targeting.faults, *check_replacements(graph)])
+    if faults := [*expander.faults, *duplicates, *targeting.faults, *check_replacements(graph)]:
+        raise GraphError(faults) from expander.cause
     for profile in profiles:
         graph = profile.extend(graph)
     return graph

@@ -7,8 +7,8 @@ from typing import Any
 
 from attrs import evolve
 from hamilton import settings
-from hamilton.function_modifiers import adapters, base, macros, validation
-from hamilton.node import DependencyType, Node
+from hamilton.function_modifiers import adapters, base, delayed, macros, validation
+from hamilton.node import DependencyType, Node, NodeType
 
 from sdax_hamilton_ir import Diagnostic, GraphError, Inactive, Profiles, Ref
 
@@ -18,8 +18,8 @@ from .decorators import is_resource, shutdowns_of
 from .discovery import STAGES
 from .mounting import mount_through
 from .peeling import Peeler
-from .refusals import Refusal, refused, signature_faults
-from .signatures import Signatures, yielded
+from .refusals import Refusal, refused, signature_faults, users_own
+from .signatures import Signatures, collected, fanned_out, yielded
 from .steps import Origin, Step
 from .variants import namespaces_of, would_define
 
@@ -39,6 +39,7 @@ class Expander:
         self.peeler = Peeler(profiles)
         self.inactive: list[Inactive] = []
         self.faults: list[Diagnostic] = []
+        self.cause: BaseException | None = None
         self.shutdowns: list[Function] = []
         self._runaways: set[Function] = set()
 
@@ -61,6 +62,7 @@ class Expander:
             if len(self.faults) == earlier_faults:  # Or it only follows from a mounted function's.
                 span = self.signatures(function).place.decorator(expansion.decorator)
                 self.faults += refused(error, function.__name__, span)
+                self.cause = self.cause or users_own(error)
             return []
 
 
@@ -124,6 +126,7 @@ class _Expansion:
             hints["return"],
             function.__doc__ or "",
             function,
+            _role(hints),
             input_types=inputs,
             tags=tags,
             optional_values=defaults,
@@ -143,10 +146,9 @@ class _Expansion:
         return private
 
     def _chosen_by(self, resolver: Any, private: Function) -> Any:
-        if settings.ENABLE_POWER_USER_MODE in self._config or not hasattr(
-            resolver, "decorate_with"
-        ):
-            return resolver.resolve(dict(self._config), private)
+        config = {settings.ENABLE_POWER_USER_MODE: False, **self._config}
+        if config[settings.ENABLE_POWER_USER_MODE] or not isinstance(resolver, delayed.resolve):
+            return resolver.resolve(config, private)
         raise Refusal(
             "power-user-mode",
             f"{private.__name__!r} uses @{self.decorator}, which needs Hamilton's power-user mode",
@@ -199,3 +201,10 @@ class _Expansion:
 
     def _visible(self, modifier: Any) -> dict[str, Any]:
         return dict(base.filter_config(self._config, modifier))
+
+
+def _role(hints: Mapping[str, Any]) -> Any:
+    """For third parties' decorators to read. We go by the annotations, which can say both."""
+    if any(map(collected, hints.values())):
+        return NodeType.COLLECT
+    return NodeType.EXPAND if fanned_out(hints["return"]) else NodeType.STANDARD

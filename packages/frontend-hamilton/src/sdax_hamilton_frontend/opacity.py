@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from attrs import evolve
 from hamilton.node import Node
 
-from sdax_hamilton_ir import Call, Gate, dependency_order
+from sdax_hamilton_ir import Call, Gate, Validation, dependency_order
 
 from .steps import Step
 
@@ -23,7 +24,10 @@ def reveal(
 ) -> list[tuple[Any, Step]]:
     """Tell each new opaque step what it hides. `earlier` has the steps before the decorator ran."""
     inputs = {node.name: node.input_types for node, _ in found}
-    survivors = {_identity(step): node.name for node, step in found if step.names}
+    survivors = {step.identity for _, step in found}
+    callers = defaultdict(list)
+    for node, step in found:
+        callers[id(step.function)].append(node.name)
 
     def needs(name: str, other: str) -> bool:
         if other in inputs[name]:
@@ -31,33 +35,36 @@ def reveal(
         return other in dependency_order([name], lambda n: inputs.get(n, ()))[0]
 
     def may_call(name: str, step: Step) -> bool:
-        """A node next to a surviving call has its result or feeds it, and so won't repeat it."""
-        survivor = survivors.get(_identity(step))
-        return survivor is None or not (needs(name, survivor) or needs(survivor, name))
+        """A node that feeds a surviving call, or has its result, won't repeat it."""
+        return not any(needs(name, n) or needs(n, name) for n in callers[id(step.function)])
 
+    vanished = {name: step for name, step in earlier.items() if step.identity not in survivors}
+    held = {
+        node.name: [inner for inner in _held(step.function, known) if may_call(node.name, inner)]
+        + ([vanished[node.name]] if node.name in vanished else [])
+        for node, step in found
+        if step.is_new_and_opaque
+    }
+    # A call that has left no trace could be behind any of them.
+    traced = {id(step.function) for steps in held.values() for step in steps}
+    lost = [step for step in vanished.values() if id(step.function) not in traced]
     revealed = []
     for node, step in found:
-        if step.operation == Call(opaque=True) and not step.names:
-            held = [inner for inner in _held(step.function, known) if may_call(node.name, inner)]
-            namesake = earlier.get(node.name)
-            if namesake and _identity(namesake) not in survivors:
-                held.append(namesake)
-            step = _hiding(step, held) if held else _in_plain_sight(step, node)
+        if step.is_new_and_opaque:
+            hidden = [*lost, *held[node.name]]
+            step = _hiding(step, hidden) if hidden else _in_plain_sight(step, node)
         revealed.append((node, step))
     return revealed
 
 
-def _identity(step: Step) -> object:
-    return id(step.function), step.origin
-
-
 def _hiding(step: Step, held: Sequence[Step]) -> Step:
-    hides = {_identity(inner): inner for outer in held for inner in (outer, *outer.hides)}
+    hides = {id(inner.function): inner for outer in held for inner in (outer, *outer.hides)}
     last = held[-1]
-    is_gate = any(isinstance(inner.operation, Gate) for inner in held)
     return evolve(
         step,
-        operation=Gate() if is_gate else step.operation,
+        operation=last.operation
+        if isinstance(last.operation, Gate | Validation)
+        else step.operation,
         hides=tuple(hides.values()),
         borrows=last.borrows,
         origin=last.origin,

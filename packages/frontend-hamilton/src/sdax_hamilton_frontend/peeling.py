@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
@@ -45,17 +46,18 @@ class Peeler:
     ) -> list[Any]:
         """What a decorator made of `before`, each node with a callable whose step is known."""
         found = [(node, self._peel(node, origin, decorator)) for node in nodes]
-        if any(step.operation == Call(opaque=True) and not step.names for _, step in found):
+        if any(step.is_new_and_opaque for _, step in found):
             earlier = {node.name: self.step_of(node) for node in before}
             found = reveal(found, earlier, self._steps)
-        return [self._settled(node, step) for node, step in found]
+        uses = Counter(step.identity for _, step in found)
+        return [self._settled(node, step, uses[step.identity] > 1) for node, step in found]
 
-    def _settled(self, node: Any, step: Step) -> Any:
+    def _settled(self, node: Any, step: Step, has_siblings: bool) -> Any:
         known = self._steps.get(id(node.callable))
         if step is known and step.names[-1:] == (node.name,):
             return node
         if node.name not in step.names:
-            step = evolve(step, names=(*step.names, node.name))
+            step = evolve(step, names=(*(() if has_siblings else step.names), node.name))
         # Decorators read the signature of a callable that is not a wrapper of Hamilton's.
         if id(node.callable) in self._copies:
             self.register_copy(function := copy_function(node.callable), step)

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterator
+from types import FrameType
 
 from attrs import evolve
 from hamilton.function_modifiers import base
@@ -43,8 +44,24 @@ def refused(error: Exception, name: str, span: Span | None) -> Iterator[Diagnost
             f"a decorator of {name!r} raised {type(error).__name__}",
             (span, "applied here"),
             (Span(file_of(frame.f_globals), line, path=frame.f_code.co_filename), "raised here"),
-            remedy="Correct it. Its message is left out, because that may hold a value.",
+            remedy="Correct it. Its message may hold a value, so it is not repeated here.",
         )
+
+
+def users_own(error: BaseException | None) -> BaseException | None:
+    """The exception, or its cause, that neither we nor Hamilton worded."""
+    while error and (isinstance(error, Refusal | GraphError) or _is_hamiltons(error)):
+        error = error.__cause__
+    return error
+
+
+def _is_hamiltons(error: BaseException) -> bool:
+    modules = [frame.f_globals.get("__name__", "") for frame in _frames(error)]
+    return isinstance(error, _EXPLAINED) and "".join(modules[-1:]).startswith("hamilton.")
+
+
+def _frames(error: BaseException) -> list[FrameType]:
+    return [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
 
 
 def _is_safe_to_show(error: BaseException) -> bool:
@@ -52,13 +69,8 @@ def _is_safe_to_show(error: BaseException) -> bool:
 
     That happens under `resolve`, which alone leaves a frame with `decorate_with` in its code.
     """
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    if not frames or not frames[-1].f_globals.get("__name__", "").startswith("hamilton."):
-        return False
-    if any("decorate_with" in frame.f_code.co_names for frame in frames[:-1]):
-        return False
-    cause = error.__cause__
-    return isinstance(error, _EXPLAINED) and (cause is None or _is_safe_to_show(cause))
+    resolving = any("decorate_with" in frame.f_code.co_names for frame in _frames(error)[:-1])
+    return not resolving and users_own(error) is None
 
 
 def signature_faults(name: str, signature: Signature) -> Iterator[Diagnostic]:

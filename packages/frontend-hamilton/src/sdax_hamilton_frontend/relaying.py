@@ -15,6 +15,7 @@ from sdax_hamilton_ir import (
     Node,
     Projection,
     Ref,
+    Validation,
     Value,
     dependency_order,
     typed_leaves,
@@ -85,10 +86,11 @@ def _same_default(one: Binding, other: Binding) -> bool:
 
 
 def mark_internal(nodes: dict[str, Node]) -> None:
-    """Whatever a gate takes is unvalidated, or is the evidence."""
-    for gate in [node for node in nodes.values() if isinstance(node.operation, Gate)]:
-        for name in gate.dependencies:
-            if name in nodes:
+    """A gate's evidence, and the value before it has been let through."""
+    for node in [node for node in nodes.values() if isinstance(node.operation, Validation | Gate)]:
+        unvalidated = node.dependencies[:1]
+        for name in unvalidated if isinstance(node.operation, Gate) else (node.name, *unvalidated):
+            if name in nodes and not nodes[name].internal:
                 nodes[name] = evolve(nodes[name], internal=True)
 
 

@@ -24,7 +24,7 @@ _YIELDING = (
 
 @frozen
 class Signature:
-    """`hints` are evaluated annotations, with `Any` for those that can't be evaluated."""
+    """`hints` are evaluated annotations."""
 
     parameters: Mapping[str, inspect.Parameter]
     hints: Mapping[str, Any]
@@ -72,11 +72,13 @@ class Signatures:
 
 
 def _evaluated(annotation: Any, namespace: dict[str, Any], variables: dict[str, Any]) -> Any:
+    if isinstance(annotation, str):
+        annotation = types.evaluate(annotation, variables, namespace)
     alone = SimpleNamespace(__annotations__={"it": annotation})
     try:
         return typing.get_type_hints(alone, namespace, variables, include_extras=True)["it"]
-    except Exception:
-        return Any if isinstance(annotation, str) else annotation
+    except Exception:  # The type reader makes what it can of the names inside.
+        return annotation
 
 
 def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:

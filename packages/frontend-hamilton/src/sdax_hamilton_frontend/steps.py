@@ -66,6 +66,15 @@ class Step:
         )
 
     @property
+    def identity(self) -> object:
+        """The same before and after a decorator renames the node or its inputs."""
+        return id(self.function), self.origin, self.names
+
+    @property
+    def is_new_and_opaque(self) -> bool:
+        return not self.names and isinstance(self.operation, Call) and self.operation.opaque
+
+    @property
     def mode(self) -> Mode:
         mode = mode_of(self.function)
         hides_async = self.hides and any(hidden.mode is not Mode.SYNC for hidden in self.hides)
@@ -107,6 +116,11 @@ def stand_in(step: Step) -> Callable[..., Any]:
     """
     function, arguments, positional = step.function, step.arguments, step.positional
     repairs = [repair.target for repair in step.repairs]
+    defaults = {}
+    if step.declared and step.spelled:
+        parameters = inspect.signature(step.declared).parameters
+        own = {name: parameters[n] for name, n in step.spelled.items() if n in parameters}
+        defaults = {name: p.default for name, p in own.items() if p.default is not p.empty}
 
     def repaired(result: Any) -> Any:
         for repair in repairs:
@@ -117,7 +131,7 @@ def stand_in(step: Step) -> Callable[..., Any]:
         return repaired(await pending)
 
     def call(*args: Any, **inputs: Any) -> Any:
-        passed = substituted(arguments, inputs, _evaluated)
+        passed = defaults | substituted(arguments, inputs, _evaluated)
         result = function(*args, *passed.values()) if positional else function(*args, **passed)
         return awaited(result) if inspect.iscoroutine(result) else repaired(result)
 

@@ -34,7 +34,7 @@ def _select_in_linear_time(modifier: Any, function: Function) -> None:
         taken = set(map(id, chosen))
         return [node for node in nodes if id(node) not in taken]
 
-    modifier.compliment = compliment
+    vars(modifier)["compliment"] = compliment  # A third party's may be frozen.
 
 
 def _keep_values_out_of_docstrings(modifier: Any, function: Function) -> None:

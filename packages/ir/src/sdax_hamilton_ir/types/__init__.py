@@ -3,6 +3,7 @@
 from .assignability import Verdict, assignable, overlap
 from .classes import contents
 from .conformance import Checks, conforms, predicate
+from .evaluation import evaluate
 from .mismatches import Mismatch, mismatch
 from .reading import TypeHook, TypeReader
 from .terms import (
@@ -50,6 +51,7 @@ __all__ = [
     "assignable",
     "conforms",
     "contents",
+    "evaluate",
     "instance",
     "mismatch",
     "overlap",

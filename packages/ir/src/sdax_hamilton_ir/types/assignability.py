@@ -3,11 +3,13 @@
 import enum
 import inspect
 from collections.abc import Iterable, Mapping
+from types import NoneType
 
 from ..tables import misfits
 from .classes import class_of, contents, is_container, protocol_members, serves_as
 from .terms import (
     ANY,
+    Choice,
     Distinct,
     Instance,
     Literal,
@@ -81,12 +83,16 @@ def _listed(term: Instance) -> list[object] | None:
     cls = class_of(term)
     if cls is not None and issubclass(cls, enum.Enum) and not issubclass(cls, enum.Flag):
         return list(cls) or None
-    return [False, True] if cls is bool else None
+    return [False, True] if cls is bool else [None] if cls is NoneType else None
+
+
+def _choices(members: Iterable[Type]) -> tuple[Choice, ...]:
+    return tuple(c for member in members if isinstance(member, Literal) for c in member.choices)
 
 
 class _Comparison:
     def __init__(self) -> None:
-        self._assumed: set[tuple[int, int]] = set()
+        self._assumed: set[tuple[Type, Type]] = set()
 
     def flows(self, given: Type, wanted: Type) -> Verdict:
         match given, wanted:
@@ -110,6 +116,9 @@ class _Comparison:
                 return min(self.flows(frame, slot), YES if schema or not columns else MAYBE)
             case _, Table(slot):
                 return min(self.flows(given, slot), MAYBE)
+            case Instance(), Union(members) if len(_choices(members)) > 1:
+                merged = self.flows(given, Literal(_choices(members)))
+                return max(merged, self._into_any(given, members))
             case Distinct(base=base), Union(members):
                 return max(self.flows(base, wanted), self._into_any(given, members))
             case _, Union(members):
@@ -143,7 +152,8 @@ class _Comparison:
                 wanted_values = [field.type for field in fields if field.required]
                 return self._loosely(given, dict, (keys, [instance(str)]), (values_, wanted_values))
             case Instance() as given, Instance() as wanted:
-                return min(self._classes(given, wanted), self._arguments(given, wanted))
+                verdict = self._classes(given, wanted)
+                return verdict and min(verdict, self._arguments(given, wanted))
         return NO
 
     def _into_any(self, given: Type, members: Iterable[Type]) -> Verdict:
@@ -153,7 +163,7 @@ class _Comparison:
         if isinstance(given, Recursive) and given.cell is None and given == wanted:
             return YES
         given, wanted = (t.target if isinstance(t, Recursive) else t for t in (given, wanted))
-        pair = (id(given), id(wanted))
+        pair = (given, wanted)
         if pair in self._assumed:
             return YES
         self._assumed.add(pair)

@@ -85,6 +85,13 @@ def is_container(cls: type) -> bool:
     return holds and cls.__module__ in _STANDARD_MODULES and not issubclass(cls, abc.ItemsView)
 
 
+def has_wrong_arity(cls: type, count: int) -> bool:
+    """Python accepts `list[int, str]` and `dict[str]`, whose arguments mean nothing certain."""
+    if not is_container(cls) or issubclass(cls, abc.Generator | abc.AsyncGenerator):
+        return False
+    return count != (2 if issubclass(cls, abc.Mapping) and cls is not collections.Counter else 1)
+
+
 def contents(term: Instance) -> tuple[Type, Type]:
     """The types of what iterating gives and, for a mapping, of its values."""
     cls = class_of(term)

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args, get_origin
 
 from ..liveness import qualified_name
+from .classes import has_wrong_arity
+from .evaluation import Unresolved, evaluate
 from .terms import (
     ANY,
     NONE,
@@ -84,7 +86,11 @@ class TypeReader:
             return instance(str)
         if origin is Any:
             return ANY
-        if not isinstance(origin, type) or origin in _NOMINAL_ONLY:
+        if (
+            not isinstance(origin, type)
+            or isinstance(origin, Unresolved)
+            or origin in _NOMINAL_ONLY
+        ):
             return Unknown(str(getattr(origin, "__name__", "Any")))
         if issubclass(origin, dict) and hasattr(origin, "__required_keys__"):
             return self._definition(origin, args, lambda: self._record(origin))
@@ -105,7 +111,7 @@ class TypeReader:
             getattr(cls, "_is_protocol", False) or issubclass(object, cls)
         except TypeError:  # The class forbids `issubclass`, so it can't be checked.
             return Unknown(cls.__name__)
-        return instance(cls, *map(self._read, args))
+        return instance(cls, *map(self._read, () if has_wrong_arity(cls, len(args)) else args))
 
     def _variable(self, variable: typing.TypeVar) -> Type:
         if variable in self._variables:
@@ -118,14 +124,8 @@ class TypeReader:
         )
 
     def _forward(self, text: str) -> Type:
-        def read() -> Type:
-            try:
-                annotation = eval(text, dict(self._namespace))
-            except Exception:
-                return Unknown(text)
-            return self._read(annotation)
-
-        return self._once((text, id(self._namespace)), text, read)
+        key = (text, id(self._namespace))
+        return self._once(key, text, lambda: self._read(evaluate(text, self._namespace)))
 
     def _record(self, cls: Any) -> Record:
         fields = []
