@@ -121,10 +121,15 @@ class Three(TableSchema):
     c27: float
 
 
-def reading(folder: Path, count: int) -> Iterator[Result]:
-    path, names = folder / f"{count}.parquet", ["c3", "c14", "c27"]
+def wide_file(folder: str, count: int) -> Path:
+    path = Path(folder, f"{count}.parquet")
     values = np.random.default_rng(0).random(count)
     pl.DataFrame({f"c{index}": values for index in range(30)}).write_parquet(path)
+    return path
+
+
+def reading(path: Path, count: int) -> Iterator[Result]:
+    names = ["c3", "c14", "c27"]
     for name, cls, by_hand, finish in (
         ("pandas", pd.DataFrame, lambda: pd.read_parquet(path, columns=names), None),
         ("Polars", pl.DataFrame, lambda: pl.scan_parquet(path).select(names).collect(), None),
@@ -145,8 +150,10 @@ def reading(folder: Path, count: int) -> Iterator[Result]:
 
 
 def measure() -> Iterator[Result]:
-    for count in (100, MANY):
-        yield from checking(count)
     with tempfile.TemporaryDirectory() as folder:
+        # Written first, because a plan reads the footer afresh while a file is under 2 s old.
+        files = {count: wide_file(folder, count) for count in (100, 100_000, MANY)}
         for count in (100, MANY):
-            yield from reading(Path(folder), count)
+            yield from checking(count)
+        for count, path in files.items():
+            yield from reading(path, count)

@@ -9,6 +9,7 @@ from hamilton.experimental.decorators.parameterize_frame import parameterize_fra
 from hamilton.function_modifiers import extract_columns, load_from, save_to, source
 from hamilton.plugins import h_pandas, h_polars, h_polars_lazyframe
 
+import sdax_hamilton_dataframe.polars_json  # noqa: F401
 from sdax_hamilton import Acquisition, Driver, GraphError, execution, shutdown
 from sdax_hamilton_dataframe import SchemaError, TableSchema
 

@@ -225,3 +225,13 @@ def test_a_source_belongs_on_a_parameter(module_of):
         Driver(module_of(rides))
     with pytest.raises(TypeError, match="either a path or path_from"):
         Source()
+
+
+def test_a_plan_notices_that_its_file_has_changed(module_of, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.time_ns", lambda: 2**63)  # By then, every file has settled.
+    plan, inputs = Driver(module_of(total)).prepare("total"), {"path": tmp_path / "a.parquet"}
+    write(inputs["path"], ROWS)
+    assert plan.run(inputs=inputs) == plan.run(inputs=inputs) == {"total": 4}
+    write(inputs["path"], {"zone": [1], "fare": ["free"]})
+    with pytest.raises(GraphError, match="is String, not Float64"):
+        plan.run(inputs=inputs)

@@ -4,7 +4,6 @@ import typing
 from typing import Any
 
 from hamilton.function_modifiers import adapters, expanders, recursive
-from hamilton.node import Node
 
 from ..authoring.reading import marks_of
 from .polars_loaders import corrected
@@ -21,11 +20,6 @@ def adapt(modifier: Any) -> None:
         _adapt_with_columns(modifier)
     elif isinstance(modifier, expanders.extract_columns | expanders.parameterize_extract_columns):
         _adapt_extraction(modifier)
-    elif isinstance(modifier, recursive.subdag):
-        _adapt_mount(modifier)
-    elif isinstance(modifier, recursive.parameterized_subdag):
-        gather = modifier._gather_subdag_generators
-        modifier._gather_subdag_generators = lambda: list(map(_adapt_mount, gather()))
 
 
 def _bare(annotation: Any) -> Any:
@@ -68,18 +62,3 @@ def _adapt_extraction(modifier: Any) -> None:
         return [node.copy_with(typ=node_.type) if node.type is frame else node for node in made]
 
     modifier.transform_node = extract
-
-
-def _adapt_mount(mount: Any) -> Any:
-    """A subdag passes on only the inputs that it sees used, and it can't see a `path_from`."""
-    create_inputs = mount._create_additional_static_nodes
-
-    def with_paths(nodes: Any, namespace: str) -> Any:
-        scans = (marks_of(hint)[1] for node in nodes for hint, _ in node.input_types.values())
-        keys = {f"{namespace}.{scan.path_from}": Any for scan in scans if scan and scan.path_from}
-        return create_inputs(
-            [*nodes, Node("paths", Any, callabl=dict, input_types=keys)], namespace
-        )
-
-    mount._create_additional_static_nodes = with_paths
-    return mount

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 import urllib.parse
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from sdax_hamilton_ir import Diagnostic, GraphError, Span, diagnostic, suggestion, tables
 
@@ -19,6 +20,7 @@ from ..frames import Part
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _MOST_FILES_NAMED = 10
+_SETTLED_NS = 2 * 10**9  # The coarsest tick of a file system's clock.
 
 
 @frozen
@@ -38,6 +40,7 @@ class Survey:
     span: Span | None
     schema: tables.Schema | None
     filtered: bool = False
+    _latest: list[Any] = field(factory=lambda: [None], init=False, eq=False, repr=False)
 
     def __call__(self, location: str | os.PathLike[str]) -> tuple[tables.Schema, list[Piece]]:
         """The schema, from the first file if none was declared, and the pieces to read.
@@ -45,9 +48,18 @@ class Survey:
         Raises `GraphError`, naming the files that are missing, unreadable or mismatched.
         """
         root = Path(location).expanduser()
+        files = self._files(root, location)
+        stamps = _stamps(root, files)
+        if stamps and (latest := self._latest[0]) and latest[0] == stamps:
+            return latest[1], latest[2]
+        schema, pieces = self._survey(root, files)
+        self._latest[0] = stamps, schema, pieces
+        return schema, pieces
+
+    def _survey(self, root: Path, files: list[Path]) -> tuple[tables.Schema, list[Piece]]:
         schema, pieces = self.schema, []
         faults: list[list[Diagnostic]] = []
-        for file in self._files(root, location):
+        for file in files:
             try:
                 footer = self._footer(file)
                 keys = _partition_keys(file, root)
@@ -93,6 +105,7 @@ class Survey:
     def _piece(self, file: Path, footer: Any, keys: dict[str, str], schema: tables.Schema) -> Piece:
         layout, constants, proven, faults = footer.schema_arrow, {}, [], []
         names = layout.names
+        leaves = {tuple(path): index for index, path in enumerate(footer.reader.column_paths)}
         for column in schema.columns:
             try:
                 if column.name in keys and column.name not in names:
@@ -100,7 +113,8 @@ class Survey:
                     nulls: int | None = 0 if constants[column.name].is_valid else 1
                 else:
                     _check_type(layout, column)
-                    nulls = None if column.nullable else _null_count(footer, column.name)
+                    leaf = leaves.get((column.name,))
+                    nulls = None if column.nullable else _null_count(footer, leaf)
                 if nulls and not column.nullable and not self.filtered:
                     remedy = f"Declare it as {column.type} | None."
                     raise _Misfit("has nulls", remedy)
@@ -139,6 +153,21 @@ def _data_files(folder: Path) -> Iterator[Path]:
             yield from _data_files(entry) if entry.is_dir() else [entry]
 
 
+def _stamps(root: Path, files: list[Path]) -> object:
+    """What changes whenever the files do. None if one is so new that a change might not show."""
+    try:
+        stats = [file.stat() for file in files]
+    except OSError:
+        return None
+    if max(stat.st_ctime_ns for stat in stats) > time.time_ns() - _SETTLED_NS:
+        return None
+    return (
+        root,
+        files,
+        [(s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats],
+    )
+
+
 def _partition_keys(file: Path, root: Path) -> dict[str, str]:
     folders = (urllib.parse.unquote(name) for name in file.relative_to(root).parts[:-1])
     return dict(folder.split("=", 1) for folder in folders if "=" in folder)
@@ -157,7 +186,7 @@ def _partition_value(text: str, column: tables.Column) -> Any:
 
 def _found_schema(footer: Any, keys: dict[str, str]) -> tables.Schema:
     kinds = dict.fromkeys(keys, tables.STRING)
-    stored = {field.name: from_arrow(field.type) for field in footer.schema_arrow}
+    stored = {found.name: from_arrow(found.type) for found in footer.schema_arrow}
     columns = (tables.Column(name, kind, True) for name, kind in (stored | kinds | stored).items())
     return tables.Schema("the first file's columns", tuple(columns))
 
@@ -175,16 +204,15 @@ def _check_type(layout: Any, column: tables.Column) -> None:
         raise _Misfit(f"is {actual}, not {column.type}", f"Declare it as {actual}.")
 
 
-def _null_count(footer: Any, name: str) -> int | None:
+def _null_count(footer: Any, leaf: int | None) -> int | None:
     """At least this many rows are null. None if the footer can't tell whether any is."""
     metadata = footer.metadata
-    leaves = [index for index, path in enumerate(footer.reader.column_paths) if path == [name]]
-    if not leaves:  # The statistics of a nested column count the nulls inside it too.
-        return None if footer.schema_arrow.field(name).nullable else 0
-    if metadata.schema.column(leaves[0]).max_definition_level == 0:
+    if leaf is None:  # The statistics of a nested column count the nulls inside it too.
+        return None
+    if metadata.schema.column(leaf).max_definition_level == 0:
         return 0
     groups = (metadata.row_group(index) for index in range(metadata.num_row_groups))
-    found = [group.column(leaves[0]).statistics for group in groups if group.num_rows]
+    found = [group.column(leaf).statistics for group in groups if group.num_rows]
     counts = [stats.null_count for stats in found if stats is not None and stats.has_null_count]
     return sum(counts) or (0 if len(counts) == len(found) else None)
 

@@ -25,7 +25,7 @@ class SourceReader:
         self._scan = table.scan
         self._adapter = adapter
         self._survey = Survey(node.name, node.span, table.schema)
-        self._key = next((b.argument.name for b in node.bindings if b.parameter == "path"), None)  # type: ignore[union-attr]
+        self._key = None if table.scan.path_from is None else node.dependencies[0]
 
     def preflight(self, supplied: Mapping[str, Any]) -> None:
         """Check the footers, unless the path is one that a node has yet to work out."""
@@ -38,7 +38,9 @@ class SourceReader:
         # Constraints wait for the whole table, as `unique` must.
         shape = evolve(schema, columns=tuple(evolve(c, constraints=()) for c in schema.columns))
         parts = [self._read(piece, shape, needs) for piece in pieces]
-        whole = TableCheck(schema, f"The source {os.fspath(location)!r}", "supplied", shape)
+        # To pandas, a NaN that was read is a null.
+        known = None if self._adapter.lenient else shape
+        whole = TableCheck(schema, f"The source {os.fspath(location)!r}", "supplied", known)
         return whole(self._adapter.join(parts, schema))
 
     def _read(self, piece: Piece, shape: tables.Schema, needs: Mapping[str, Any]) -> Any:
