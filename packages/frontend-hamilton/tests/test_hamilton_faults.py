@@ -166,6 +166,10 @@ CORRECTED = {
         def g(items: Collect[str]) -> str: return "".join(items)
         def out(c: str, d: str) -> str: return f"{c} {d}"
     """, "012 0"),
+    "a fan-out of None": ("""
+        def a(x: int) -> Parallelizable[None]: yield from [None] * x
+        def out(a: Collect[None]) -> int: return len(a)
+    """, 3),
     "a generator as a value": ("""
         def a(x: int) -> Iterator[int]: yield from range(x)
         async def b(a: Iterable[int]) -> AsyncIterator[int]:

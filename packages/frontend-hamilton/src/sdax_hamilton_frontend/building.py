@@ -18,7 +18,7 @@ from sdax_hamilton_ir import (
 from .discovery import declarations, shutdown_functions
 from .expansion import Expander
 from .lifting import lift
-from .relaying import mark_borrowers, mark_internal, relay_types
+from .relaying import mark_borrowers, mark_internal, relay_types, without_spare_inputs
 from .signatures import Signatures
 from .steps import Step
 from .targeting import Targeting
@@ -35,7 +35,7 @@ def build(modules: Sequence[ModuleType], config: Mapping[str, Any], profiles: Pr
     duplicates = []
     for function in declarations(modules):
         for generated in expander.expand(function, config):
-            step = expander.peeler.step_of(generated)
+            step = expander.ledger.step_of(generated)
             node = lift(generated, step, signatures)
             if node.name not in nodes:
                 nodes[node.name], steps[node.name] = node, step
@@ -57,7 +57,7 @@ def build(modules: Sequence[ModuleType], config: Mapping[str, Any], profiles: Pr
         raise GraphError(faults) from expander.cause
     for profile in profiles:
         graph = profile.extend(graph)
-    return graph
+    return without_spare_inputs(graph, steps)
 
 
 def _duplicate(node: Node, earlier: Node) -> Diagnostic:

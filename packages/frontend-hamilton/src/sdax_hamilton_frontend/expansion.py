@@ -1,33 +1,24 @@
-"""Drives Hamilton's stages on private copies, so that the user's objects stay as they were."""
+"""From the user's functions to Hamilton's nodes, by way of private copies."""
 
-import copy
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from attrs import evolve
-from hamilton import settings
-from hamilton.function_modifiers import adapters, base, delayed, macros, validation
 from hamilton.node import DependencyType, Node, NodeType
 
 from sdax_hamilton_ir import Diagnostic, GraphError, Inactive, Profiles, Ref
 
-from .copies import copy_function, copy_modifier
-from .corrections import correct
+from .copies import copy_function
 from .decorators import is_resource, shutdowns_of
 from .discovery import STAGES
-from .mounting import mount_through
-from .peeling import Peeler
+from .ledger import Ledger
 from .refusals import Refusal, refused, signature_faults, users_own
 from .signatures import Signatures, collected, fanned_out, yielded
 from .steps import Origin, Step
-from .variants import namespaces_of, would_define
 
 Function = Callable[..., Any]
 Config = Mapping[str, Any]
 
 _DEEPEST_RECURSION = 32
-_SPELLINGS = {adapters.LoadFromDecorator: "load_from", adapters.SaveToDecorator: "save_to"}
 
 
 class Expander:
@@ -36,7 +27,7 @@ class Expander:
     def __init__(self, signatures: Signatures, profiles: Profiles) -> None:
         self.signatures = signatures
         self.profiles = profiles
-        self.peeler = Peeler(profiles)
+        self.ledger = Ledger()
         self.inactive: list[Inactive] = []
         self.faults: list[Diagnostic] = []
         self.cause: BaseException | None = None
@@ -50,66 +41,42 @@ class Expander:
             return []
         if function in self._runaways:
             return []
-        expansion = _Expansion(self, Origin(function, outer), config)
+        origin, stages = Origin(function, outer), None
         earlier_faults = len(self.faults)
         try:
             if outer and list(outer.lineage()).count(function) >= _DEEPEST_RECURSION:
                 self._runaways.add(function)
                 message = f"{function.__name__!r} mounts itself without end"
                 raise Refusal("recursive-subdag", message, "Take it out of its own subdag.")
-            return expansion.nodes()
+            own = self.private(function, origin, names=(function.__name__,))
+            if vars(own).keys().isdisjoint(STAGES):
+                return [self.plain_node(own)]
+            # Hamilton's decorators take a second or so to import, and many modules use none.
+            from .stages import Stages
+
+            return (stages := Stages(self, origin, config)).nodes(own)
         except Exception as error:
             if len(self.faults) == earlier_faults:  # Or it only follows from a mounted function's.
-                span = self.signatures(function).place.decorator(expansion.decorator)
+                span = self.signatures(function).place.decorator(stages.decorator if stages else "")
                 self.faults += refused(error, function.__name__, span)
                 self.cause = self.cause or users_own(error)
             return []
 
-
-class _Expansion:
-    """One function under one config. `decorator` names the one that is being applied."""
-
-    def __init__(self, expander: Expander, origin: Origin, config: Config) -> None:
-        self._expander = expander
-        self._origin = origin
-        self._config = config
-        self.decorator = ""
-
-    def nodes(self) -> list[Any]:
-        function, peeler = self._origin.function, self._expander.peeler
-        own = self._private(function, names=(function.__name__,))
-        if vars(own).keys().isdisjoint(STAGES):
-            return [self._plain_node(own)]
-        stages = {stage: list(getattr(function, stage, ())) for stage in STAGES}
-        if (private := self._resolved(own, stages)) is None:
-            return []
-        for hint in self._expander.signatures(function).hints.values():
-            self._expander.signatures(function).read(hint)  # Loads the profiles that may adapt.
-        if stages["generate"]:
-            nodes = [Node(private.__name__, Any, callabl=own, input_types={})]
-        else:
-            nodes = [self._plain_node(private)]
-            nodes = peeler.settle(nodes, [nodes[0].copy_with(callabl=own)], self._origin, "")
-        for stage in ("generate", "inject", "expand", "transform", "decorate_nodes"):
-            for modifier in stages[stage]:
-                nodes = self._applied(modifier, private, nodes)
-        return nodes
-
-    def _private(self, function: Function, **facts: Any) -> Function:
-        signature = self._expander.signatures(function)
+    def private(self, function: Function, origin: Origin, **facts: Any) -> Function:
+        signature = self.signatures(function)
         private = copy_function(function)
         private.__annotations__ = hints = dict(signature.hints)
         if is_resource(function) and "return" in hints:
             hints["return"] = yielded(hints["return"])
         arguments = {name: Ref(name) for name in signature.parameters}
-        step = Step(function, arguments, declared=function, origin=self._origin, **facts)
-        self._expander.peeler.register_copy(private, step)
+        step = Step(function, arguments, declared=function, origin=origin, **facts)
+        self.ledger.enter(private, step, is_copy=True)
         return private
 
-    def _plain_node(self, function: Function) -> Any:
+    def plain_node(self, function: Function) -> Any:
         """What `Node.from_fn` gives, without evaluating the annotations three more times."""
-        known = self._expander.peeler.declared_by(function)
-        signature = self._expander.signatures(known or function)
+        known = self.ledger.original(function)
+        signature = self.signatures(known or function)
         if faults := list(signature_faults(function.__name__, signature)):
             raise GraphError(faults)
         hints = function.__annotations__ if known else signature.hints
@@ -131,76 +98,6 @@ class _Expansion:
             tags=tags,
             optional_values=defaults,
         )
-
-    def _resolved(self, private: Function, stages: dict[str, list[Any]]) -> Function | None:
-        """The config chooses first, so that `resolve` never runs for a variant that is off."""
-        while stages["resolve"] or stages["dynamic"]:
-            modifier = (stages["resolve"] or stages["dynamic"]).pop(0)
-            self.decorator = type(modifier).__name__
-            if modifier.get_lifecycle_name() == "dynamic":
-                chosen = self._chosen_by(modifier, private)
-                stages[chosen.get_lifecycle_name()].append(chosen)
-            elif (private := modifier.resolve(private, config=self._visible(modifier))) is None:
-                self._note_inactive(modifier)
-                break
-        return private
-
-    def _chosen_by(self, resolver: Any, private: Function) -> Any:
-        config = {settings.ENABLE_POWER_USER_MODE: False, **self._config}
-        if config[settings.ENABLE_POWER_USER_MODE] or not isinstance(resolver, delayed.resolve):
-            return resolver.resolve(config, private)
-        raise Refusal(
-            "power-user-mode",
-            f"{private.__name__!r} uses @{self.decorator}, which needs Hamilton's power-user mode",
-            f"Set {settings.ENABLE_POWER_USER_MODE!r} to True in the config.",
-        )
-
-    def _note_inactive(self, resolver: Any) -> None:
-        if hasattr(resolver, "does_resolve"):
-            function, keys = self._origin.function, tuple(resolver.optional_config() or ())
-            span = self._expander.signatures(function).place.decorator("config")
-            names = would_define(function, resolver)
-            self._expander.inactive += (Inactive(name, keys, span) for name in names)
-
-    def _applied(self, modifier: Any, private: Function, nodes: list[Any]) -> list[Any]:
-        self.decorator = _SPELLINGS.get(type(modifier), type(modifier).__name__)
-        modifier = self._isolated(modifier, private)
-        inactive, stage = self._expander.inactive, modifier.get_lifecycle_name()
-        known = len(inactive)
-        if stage == "generate":
-            made = modifier.generate_nodes(private, self._visible(modifier))
-        else:
-            made = modifier.transform_dag(list(nodes), self._visible(modifier), private)
-        if mounted := dict.fromkeys(inactive[known:]):
-            prefixes = namespaces_of(modifier, private)
-            inactive += [
-                evolve(i, name=f"{prefix}.{i.name}") for prefix in prefixes for i in mounted
-            ]
-        return self._expander.peeler.settle(made, nodes, self._origin, self.decorator)
-
-    def _isolated(self, modifier: Any, private: Function) -> Any:
-        modifier = self._adapted(copy_modifier(modifier), private)
-        if isinstance(modifier, validation.BaseDataValidationDecorator):
-            choose = modifier.get_validators
-            modifier.get_validators = lambda node: [self._adapted(v, private) for v in choose(node)]
-        if isinstance(modifier, macros.pipe_input | macros.pipe_output):
-            borrows = None if isinstance(modifier, macros.pipe_output) else False
-            modifier.transforms = tuple(map(copy.copy, modifier.transforms))
-            for step in modifier.transforms:
-                step.fn = self._private(step.fn, borrows=borrows, decorator=self.decorator)
-        mount_through(functools.partial(self._expander.expand, outer=self._origin), modifier)
-        correct(modifier, private)
-        return modifier
-
-    def _adapted(self, part: Any, private: Function) -> Any:
-        """A decorator or a validator, as the profiles would have it."""
-        self._expander.profiles.notice(part)
-        for profile in self._expander.profiles:
-            part = profile.adapt(part, private)
-        return part
-
-    def _visible(self, modifier: Any) -> dict[str, Any]:
-        return dict(base.filter_config(self._config, modifier))
 
 
 def _role(hints: Mapping[str, Any]) -> Any:

@@ -36,6 +36,7 @@ from sdax_hamilton_ir import (
 )
 
 from .decorators import is_resource
+from .judging import Judge
 from .signatures import (
     Signature,
     Signatures,
@@ -45,7 +46,6 @@ from .signatures import (
     takes_positions,
 )
 from .steps import Step
-from .wrappers.gates import Judge
 
 _UNTYPED = (Any, DependencyType.REQUIRED)
 

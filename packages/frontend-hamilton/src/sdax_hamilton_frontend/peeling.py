@@ -12,34 +12,17 @@ from attrs import evolve
 from sdax_hamilton_ir import Argument, Call, Function, Group, Layer, Leaf, Profiles, Ref, Value
 
 from .copies import copy_function
+from .ledger import Ledger
 from .opacity import closure_of, reveal
-from .steps import Arguments, Origin, Step, stand_in, substituted
+from .steps import Arguments, Origin, Step, layer_of, stand_in, substituted
 from .wrappers import WRAPPERS
 
 
 class Peeler:
-    """Knows the step behind each callable that it has given to Hamilton."""
-
-    def __init__(self, profiles: Profiles) -> None:
+    def __init__(self, ledger: Ledger, profiles: Profiles) -> None:
+        self._ledger = ledger
+        self._steps = ledger.steps
         self._profiles = profiles
-        self._steps: dict[int, Step] = {}
-        self._copies: set[int] = set()
-        self._alive: list[object] = []  # So that no id is used again.
-
-    def step_of(self, node: Any) -> Step:
-        return self._steps[id(node.callable)]
-
-    def declared_by(self, private: object) -> Callable[..., Any] | None:
-        """The user's function, if `private` is our copy of one."""
-        return self._steps[id(private)].declared if id(private) in self._copies else None
-
-    def register_copy(self, private: Callable[..., Any], step: Step) -> None:
-        self._register(private, step)
-        self._copies.add(id(private))
-
-    def _register(self, function: Callable[..., Any], step: Step) -> None:
-        self._steps[id(function)] = step
-        self._alive.append(function)
 
     def settle(
         self, nodes: Iterable[Any], before: Sequence[Any], origin: Origin, decorator: str
@@ -47,7 +30,7 @@ class Peeler:
         """What a decorator made of `before`, each node with a callable whose step is known."""
         found = [(node, self._peel(node, origin, decorator)) for node in nodes]
         if any(step.is_new_and_opaque for _, step in found):
-            earlier = {node.name: self.step_of(node) for node in before}
+            earlier = {node.name: self._ledger.step_of(node) for node in before}
             found = reveal(found, earlier, self._steps)
         uses = Counter(step.identity for _, step in found)
         return [self._settled(node, step, uses[step.identity] > 1) for node, step in found]
@@ -59,12 +42,13 @@ class Peeler:
         if node.name not in step.names:
             step = evolve(step, names=(*(() if has_siblings else step.names), node.name))
         # Decorators read the signature of a callable that is not a wrapper of Hamilton's.
-        if id(node.callable) in self._copies:
-            self.register_copy(function := copy_function(node.callable), step)
+        if self._ledger.original(node.callable):
+            self._ledger.enter(function := copy_function(node.callable), step, is_copy=True)
         else:
-            self._register(function := stand_in(step), step)
+            self._ledger.enter(function := stand_in(step), step, is_copy=False)
             if step.function is node.callable or hasattr(node.callable, "__wrapped__"):
                 functools.update_wrapper(function, node.callable)
+            vars(function)["sdax_hamilton_layer"] = layer_of(step)
         return node.copy_with(callabl=function)
 
     def _peel(self, node: Any, origin: Origin, decorator: str) -> Step:
@@ -98,7 +82,7 @@ class Peeler:
                 # Someone else's decorator may have changed the inputs, and then it stays opaque.
                 with contextlib.suppress(KeyError):
                     found = table[key](closure_of(function), arguments)
-                    if isinstance(found, Step) and (own := self.declared_by(found.declared)):
+                    if isinstance(found, Step) and (own := self._ledger.original(found.declared)):
                         return evolve(found, declared=own)
                     return found
         return None

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from types import FrameType
 
 from attrs import evolve
-from hamilton.function_modifiers import base
 
 from sdax_hamilton_ir import Diagnostic, GraphError, Label, Span, diagnostic
 
@@ -13,7 +12,6 @@ from .signatures import Signature
 from .spans import file_of
 
 _HELPER = "If it is a helper, start its name with an underscore."
-_EXPLAINED = (base.InvalidDecoratorException, base.MissingConfigParametersException, ValueError)
 
 
 class Refusal(Exception):
@@ -57,7 +55,8 @@ def users_own(error: BaseException | None) -> BaseException | None:
 
 def _is_hamiltons(error: BaseException) -> bool:
     modules = [frame.f_globals.get("__name__", "") for frame in _frames(error)]
-    return isinstance(error, _EXPLAINED) and "".join(modules[-1:]).startswith("hamilton.")
+    worded = isinstance(error, ValueError) or type(error).__module__.startswith("hamilton.")
+    return worded and "".join(modules[-1:]).startswith("hamilton.")
 
 
 def _frames(error: BaseException) -> list[FrameType]:

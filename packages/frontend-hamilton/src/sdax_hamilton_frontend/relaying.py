@@ -4,6 +4,7 @@ Hamilton guesses their types. Here they take on those of their neighbours, so th
 reported between the two functions that the user wrote.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 
 from attrs import evolve
@@ -12,6 +13,7 @@ from sdax_hamilton_ir import (
     Binding,
     Constant,
     Gate,
+    Graph,
     Node,
     Projection,
     Ref,
@@ -22,9 +24,8 @@ from sdax_hamilton_ir import (
     types,
 )
 
-from .steps import Step
-from .wrappers.gates import Judge
-from .wrappers.projections import same
+from .judging import Judge
+from .steps import Step, same
 
 _Uses = list[tuple[Binding, types.Type]]
 
@@ -45,7 +46,7 @@ def relay_types(nodes: dict[str, Node]) -> None:
                 fed.add(name)
                 nodes[name] = _like_its_source(nodes[name], nodes[source])
     for name in reversed(order):
-        if name not in fed:
+        if name not in fed and (uses[name] or isinstance(nodes[name].operation, Gate)):
             nodes[name] = _as_it_is_used(nodes[name], uses[name])
             _note_uses(nodes[name], uses)
 
@@ -83,6 +84,20 @@ def _same_default(one: Binding, other: Binding) -> bool:
         return False
     a, b = one.default.value, other.default.value
     return a is b or (type(a) is type(b) and isinstance(a, str | int | float) and a == b)
+
+
+def without_spare_inputs(graph: Graph, steps: Mapping[str, Step]) -> Graph:
+    """As in Hamilton, a subdag's input is a node only if something uses it."""
+    optional = {name for name, step in steps.items() if step.only_if_used and name in graph}
+    if not optional:
+        return graph
+    uses = Counter(name for node in graph.nodes for name in node.dependencies)
+    spare = [name for name in optional if not uses[name]]
+    for name in spare:
+        uses.subtract(sources := graph[name].dependencies)
+        spare += (source for source in sources if source in optional and not uses[source])
+    dropped = set(spare)
+    return evolve(graph, nodes=tuple(node for node in graph.nodes if node.name not in dropped))
 
 
 def mark_internal(nodes: dict[str, Node]) -> None:

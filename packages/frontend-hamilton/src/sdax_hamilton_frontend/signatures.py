@@ -125,7 +125,8 @@ def _argument_of(generic: type, annotation: Any) -> Any:
         return None
     annotation = unannotated(annotation)
     if getattr(annotation, "__origin__", annotation) is generic:
-        return (*typing.get_args(annotation), Any)[0]
+        item = (*typing.get_args(annotation), Any)[0]
+        return type(None) if item is None else item
     return None
 
 

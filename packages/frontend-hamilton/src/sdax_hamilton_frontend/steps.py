@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from sdax_hamilton_ir import Argument, Call, Function, Group, Mode, Operation, Ref, Value
+from sdax_hamilton_ir import Argument, Call, Function, Group, Layer, Mode, Operation, Ref, Value
 
 from .signatures import mode_of
 
@@ -52,6 +52,7 @@ class Step:
     hints: Mapping[str, Any] = field(factory=dict)
     hides: tuple["Step", ...] = ()
     borrows: bool | None = False
+    only_if_used: bool = False
     origin: Origin | None = None
     decorator: str = ""
     names: tuple[str, ...] = ()
@@ -81,6 +82,11 @@ class Step:
         return Mode.WRAPPED if mode is Mode.SYNC and hides_async else mode
 
 
+def same(value: Any) -> Any:
+    """The function of a step that only passes a value on."""
+    return value
+
+
 def substituted(arguments: Arguments, given: Mapping[str, Any], build: Any) -> dict[str, Any]:
     """`arguments`, with what is `given` in place of each reference. `build` makes the rest.
 
@@ -107,6 +113,13 @@ def _evaluated(argument: Value | Group, items: tuple[Any, ...]) -> Any:
     if isinstance(argument, Value):
         return argument.value
     return list(items) if argument.keys is None else dict(zip(argument.keys, items, strict=True))
+
+
+def layer_of(step: Step) -> Layer:
+    """What a stand-in does, for a profile that must send the call to another process."""
+    function = step.function
+    by_keyword = (lambda **passed: function(*passed.values())) if step.positional else function
+    return Layer(by_keyword, step.arguments, step.repairs)
 
 
 def stand_in(step: Step) -> Callable[..., Any]:

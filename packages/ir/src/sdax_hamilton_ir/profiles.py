@@ -18,7 +18,8 @@ T = TypeVar("T")
 class Layer:
     """What is left once a wrapper is peeled off: `inner`, called with `arguments`.
 
-    The wrapper would have passed the result through `repairs`.
+    The wrapper would have passed the result through `repairs`. When the frontend gives a
+    decorator a function in place of a wrapper, that has one of these as `sdax_hamilton_layer`.
     """
 
     inner: Callable[..., Any]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from hamilton.function_modifiers import dependencies, recursive
+from hamilton.node import DependencyType, Node
 
 from ..refusals import Refusal
 
@@ -23,11 +24,14 @@ def correct_subdag(mount: Any, function: Callable[..., Any]) -> None:
         mount.config = {key: resolved[key] for key in mount.config}
         return generate_nodes(fn, config)
 
-    def with_final_inputs(nodes: Collection[Any], namespace: str) -> Any:
-        return create_inputs([*nodes, mount.add_final_node(function, "", namespace)], namespace)
+    def with_every_input(nodes: Collection[Any], namespace: str) -> Any:
+        """The mounting function or a profile may use any. The spare ones are dropped later."""
+        offered = {f"{namespace}.{key}" for key in mount.inputs} - {node.name for node in nodes}
+        user = Node("", Any, input_types=dict.fromkeys(offered, (Any, DependencyType.REQUIRED)))
+        return create_inputs([user, *nodes], namespace)
 
     mount.generate_nodes = with_plain_config
-    mount._create_additional_static_nodes = with_final_inputs
+    mount._create_additional_static_nodes = with_every_input
     if type(mount).add_namespace is recursive.subdag.add_namespace:
         mount.add_namespace = _add_namespace
 

@@ -33,7 +33,7 @@ WRAPPERS: Mapping[str, Entry] = {
     f"{_RECURSIVE}.subdag.add_namespace.async_fn": binding.mounted,
     f"{_RECURSIVE}.subdag.add_final_node.new_function": binding.mounting,
     f"{_RECURSIVE}.subdag.add_final_node.async_function": binding.forwarded_to("new_function"),
-    f"{_RECURSIVE}.create_identity_node.identity": projections.alias,
+    f"{_RECURSIVE}.create_identity_node.identity": projections.mounted_input,
     f"{_RECURSIVE}.create_static_node.node_fn": projections.constant,
     f"{_VALIDATION}.validation_function": gates.validation,
     f"{_VALIDATION}.final_node_callable": gates.gate,

@@ -7,12 +7,13 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from attrs import evolve
 from hamilton import registry
 from hamilton.function_modifiers.base import InvalidDecoratorException
 
 from sdax_hamilton_ir import Constant, Function, Layer, Projection, Value
 
-from ..steps import Arguments, Step
+from ..steps import Arguments, Step, same
 from .binding import Closure
 
 
@@ -23,12 +24,12 @@ def _projection(key: str | int | None, take: Callable[[Any], Any], arguments: Ar
     )
 
 
-def same(value: Any) -> Any:
-    return value
-
-
 def alias(closure: Closure, arguments: Arguments) -> Step:
     return _projection(None, same, arguments)
+
+
+def mounted_input(closure: Closure, arguments: Arguments) -> Step:
+    return evolve(alias(closure, arguments), only_if_used=True)
 
 
 def constant(closure: Closure, arguments: Arguments) -> Step:
