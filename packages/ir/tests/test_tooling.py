@@ -30,7 +30,19 @@ from sdax_hamilton_ir import (
     select,
     tooling,
 )
-from sdax_hamilton_ir.tables import INT32, INT64, STRING, Column, Constraint, Lineage, Schema
+from sdax_hamilton_ir.tables import (
+    INT32,
+    INT64,
+    STRING,
+    Column,
+    Constraint,
+    Datum,
+    Expression,
+    Lineage,
+    RowCheck,
+    Schema,
+)
+from sdax_hamilton_ir.tables.expressions import Literal
 from sdax_hamilton_ir.tooling import ColumnRef
 from sdax_hamilton_ir.types import ANY, NONE, Instance, Table, instance, union
 
@@ -90,6 +102,7 @@ def test_lineage_follows_claims_and_schemas_but_not_names():
 
 
 X = Column("x", INT64)
+CHECK = RowCheck("never", Expression((Literal(Datum.of(False)),)))
 
 
 @pytest.mark.parametrize(
@@ -105,6 +118,7 @@ X = Column("x", INT64)
         (table(Column("x", INT64, constraints=UNIQUE)), table(X)),
         (instance(list, table(X, Column("y", STRING))), instance(list, table(X))),
         (table(X), union([table(X), NONE])),
+        (table(X, checks=(CHECK,)), table(X)),
         (table(X), Instance("polars.DataFrame")),
     ],
     ids=str,

@@ -71,8 +71,11 @@ def save(name: str, value: object, term: Type | None, path: Path) -> None:
         if path.exists():
             partial.chmod(path.stat().st_mode)
         partial.replace(path)
-    except OSError as error:
-        raise Failure(f"{path} can't be written: {error.strerror or error}") from None
+    except Failure:
+        raise
+    except Exception as error:  # Each engine has its own classes for a table that it can't write.
+        reason = getattr(error, "strerror", None) or error
+        raise Failure(f"{path} can't be written: {reason}") from None
     finally:
         partial.unlink(missing_ok=True)
 

@@ -1,6 +1,7 @@
 """The `run` command."""
 
 import contextlib
+import gc
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,8 @@ from .dataflows import Dataflow
 from .errors import Misuse, report
 from .progress import Progress
 from .terminal import write
+
+_USUAL_THRESHOLD = gc.get_threshold()[0]
 
 
 def run(
@@ -32,6 +35,8 @@ def run(
         raise Misuse("--save names one file twice")
     inputs = convert_all(inputs, plan.ir.inputs, "input", dataflow.engine)
     overrides = convert_all(overrides, plan.ir.overrides, "override", dataflow.engine)
+    gc.freeze()  # What was imported stays, and nodes get the collector's usual pace.
+    gc.set_threshold(_USUAL_THRESHOLD)
     try:
         with progress.showing(plan.ir) if progress else contextlib.nullcontext():
             values = plan.run(inputs=inputs, overrides=overrides)

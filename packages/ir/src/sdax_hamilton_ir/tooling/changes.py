@@ -7,7 +7,7 @@ from attrs import asdict, evolve, fields, frozen, has
 
 from ..diagnostics import Span
 from ..tables import ANY, Column, Scan, Schema, widens
-from ..types import Field, Record, Type, Verdict, assignable
+from ..types import Field, Record, Type, Verdict, assignable, tables_in
 from .columns import schemas_in
 
 
@@ -24,29 +24,30 @@ class Change:
         return f"{self.name!r} {self.message}"
 
 
-def differ(old: object, new: object) -> bool:
+def differ(old: Any, new: Any) -> bool:
     """Other than in where their parts are in the source."""
-    return old != new and _without_spans(old) != _without_spans(new)
-
-
-def _without_spans(part: Any) -> Any:
-    if isinstance(part, Span | None):
-        return None
-    if has(type(part)):
-        compared = (getattr(part, field.name) for field in fields(type(part)) if field.eq)
-        return type(part), *map(_without_spans, compared)
-    return tuple(map(_without_spans, part)) if isinstance(part, tuple | list) else part
+    if old == new or isinstance(old or new, Span):
+        return False
+    if type(old) is not type(new):
+        return True
+    if isinstance(old, tuple | list):
+        return len(old) != len(new) or any(map(differ, old, new))
+    return not has(type(old)) or any(
+        differ(getattr(old, field.name), getattr(new, field.name))
+        for field in fields(type(old))
+        if field.eq
+    )
 
 
 def given_type_changes(name: str, old: Type, new: Type) -> Iterator[Change]:
     """An output may promise more than it did, but not less."""
-    if old == new:
+    if not differ(old, new):
         return
     before, after = schemas_in(old), schemas_in(new)
     if paired := len(before) == len(after):
         for was, now in zip(before, after, strict=True):
             yield from _table_changes(name, [was], [now], given=True)
-    fits = _fits(new, old) if paired else assignable(new, old) is Verdict.YES
+    fits = _fits(new, old) if before and paired else assignable(new, old) is Verdict.YES
     if not fits or str(old) != str(new) or _without_columns(old) != _without_columns(new):
         yield Change("output-type", name, f"now gives {_instead(new, old)}", not fits)
 
@@ -80,7 +81,7 @@ def _without_columns(part: Any) -> Any:
         return None
     if isinstance(part, tuple):
         return tuple(map(_without_columns, part))
-    if isinstance(part, Type):
+    if isinstance(part, Type) and any(tables_in(part)):
         parts = asdict(part, recurse=False)
         return type(part)(**{key: _without_columns(value) for key, value in parts.items()})
     return evolve(part, type=_without_columns(part.type)) if isinstance(part, Field) else part
@@ -106,14 +107,12 @@ def _table_changes(
     name: str, old: list[Schema], new: list[Schema], *, given: bool
 ) -> Iterator[Change]:
     yield from _column_changes(name, _by_name(old), _by_name(new), given=given)
-    had, holds = (
-        {_without_spans(check): check.name for schema in side for check in schema.checks}
-        for side in (old, new)
-    )
-    for check, title in (had | holds).items():
-        if (check in had) != (is_new := check in holds):
-            message = f"{'now' if is_new else 'no longer'} has the row check {title!r}"
-            yield Change("row-check", name, message, is_new != given)
+    had, holds = ([check for schema in side for check in schema.checks] for side in (old, new))
+    for checks, others, is_new in ((had, holds, False), (holds, had, True)):
+        for check in checks:
+            if all(differ(check, other) for other in others):
+                message = f"{'now' if is_new else 'no longer'} has the row check {check.name!r}"
+                yield Change("row-check", name, message, is_new != given)
 
 
 def _column_changes(

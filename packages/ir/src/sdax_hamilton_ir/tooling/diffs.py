@@ -24,6 +24,8 @@ def diff(old: Document, new: Document) -> tuple[Change, ...]:
     """
     if isinstance(old, Plan) != isinstance(new, Plan):
         raise TypeError("Compare two graphs or two plans. `select` makes a plan from a graph.")
+    if old == new:
+        return ()
     before, after = _Side(old), _Side(new)
     changes = (change for compare in _PASSES for change in compare(before, after))
     return tuple(sorted(dict.fromkeys(changes), key=lambda c: (not c.breaking, c.name)))
@@ -49,11 +51,11 @@ class _Side:
 
     def demands(self, wanted: list[str]) -> dict[str, list[Type]]:
         """The types that each input must have, in a run that gives the `wanted` outputs."""
-        document = self.document
-        if not isinstance(document, Plan):
-            needed = {*wanted, *upstream(document, *wanted)}
-            document = evolve(document, nodes=tuple(n for n in document.nodes if n.name in needed))
-        return {given.name: [demand.type for demand in given.demands] for given in inputs(document)}
+        taken = tuple(self.inputs.values())
+        if isinstance(graph := self.document, Graph) and len(wanted) < len(self.outputs):
+            needed = {*wanted, *upstream(graph, *wanted)}
+            taken = inputs(evolve(graph, nodes=tuple(n for n in graph.nodes if n.name in needed)))
+        return {given.name: [demand.type for demand in given.demands] for given in taken}
 
     def needs(self, bits: Mapping[str, int]) -> dict[str, tuple[int, int]]:
         """For each output, the inputs that its plan takes and requires, as sums of their bits."""
@@ -145,6 +147,8 @@ def _overrides(old: _Side, new: _Side) -> Iterator[Change]:
 def _nodes(old: _Side, new: _Side) -> Iterator[Change]:
     for name in old.nodes | new.nodes:
         before, after = old.nodes.get(name), new.nodes.get(name)
+        if before == after:
+            continue
         if before and after:
             shown = name in old.outputs and name in new.outputs
             if aspects := list(_differing(before, after, with_type=not shown)):
