@@ -159,3 +159,17 @@ def test_any_parquet_file_has_a_schema_and_no_other_file_does(tmp_path):
     assert stored_schema(tmp_path / "a")["zone"].spelling == "Int8 | None"
     with pytest.raises(FormatError, match="can't be read as Parquet"):
         stored_schema(__file__)
+
+
+def test_maps_are_stored_as_maps_at_any_depth(any_engine, tmp_path):
+    class Leg(TableSchema):
+        fees: dict[str, int] | None
+
+    class Trips(TableSchema):
+        legs: list[Leg | None] | None
+
+    kind = pa.list_(pa.struct({"fees": pa.map_(pa.string(), pa.int8())}))
+    legs = [None, [None, {"fees": None}, {"fees": [("toll", 1)]}], []]
+    frame = any_engine.frame({"legs": pa.array(legs, kind)})
+    write_parquet(frame, tmp_path / "a.parquet", schema_of(Trips))
+    assert pq.read_table(tmp_path / "a.parquet").to_pydict() == {"legs": legs}

@@ -7,7 +7,7 @@ from typing import Any
 from sdax_hamilton_ir.tables import Decimal as Decimal128
 from sdax_hamilton_ir.tables import Duration, Timestamp
 
-from .arrow_types import from_arrow, to_arrow
+from .arrow_types import from_arrow, to_arrow, to_scalar
 from .authoring.column_types import (
     Binary,
     Bool,
@@ -94,5 +94,6 @@ __all__ = [
     "schema_of",
     "stored_schema",
     "to_arrow",
+    "to_scalar",
     "write_parquet",
 ]

@@ -1,7 +1,6 @@
 """The profile: how schemas and sources reach the frontend and the backend."""
 
 import functools
-import importlib
 import typing
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,6 +12,7 @@ from sdax_hamilton_ir import (
     Demand,
     Diagnostic,
     Graph,
+    GraphError,
     Leaf,
     Load,
     Node,
@@ -24,9 +24,9 @@ from sdax_hamilton_ir import (
 )
 
 from .authoring.reading import marks_of
-from .frames import Frame, adapter_for
+from .frames import adapter_for
 from .guarding import Guarding, Preflight, all_at_once
-from .sources.nodes import add_load_nodes
+from .sources.nodes import add_load_nodes, reading_adapter
 from .sources.reading import SourceReader
 
 
@@ -64,7 +64,7 @@ class DataFrameProfile(Profile):
         return modifier
 
     def extend(self, graph: Graph) -> Graph:
-        graph = add_load_nodes(graph)
+        graph = add_load_nodes(graph, self.options.engine)
         self._declared = {n.name: Demand(n.type, n.type_span or n.span) for n in graph.nodes}
         return graph
 
@@ -96,13 +96,14 @@ class DataFrameProfile(Profile):
         table = node.type
         if not (isinstance(node.operation, Load) and isinstance(table, types.Table) and table.scan):
             return node
-        reader = SourceReader(node, table, self._adapter(table))
+        if (adapter := reading_adapter(table, self.options.engine)) is None:
+            fault = diagnostic(
+                "source-engine",
+                f"nothing says which engine should read {node.name!r}",
+                (node.span, "read here"),
+                remedy="Annotate it with a frame's class, or name one with Driver(engine=...).",
+            )
+            raise GraphError([fault])
+        reader = SourceReader(node, table, adapter)
         checks.append(reader.preflight)
         return evolve(node, function=evolve(node.function, target=reader))
-
-    def _adapter(self, table: types.Table) -> type[Frame]:
-        cls = getattr(table.frame, "cls", None)
-        if cls is None:
-            cls = importlib.import_module("polars" if self.options.engine == "polars" else "pandas")
-            cls = cls.DataFrame
-        return typing.cast(type[Frame], adapter_for(cls))

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sdax_hamilton_ir import tables
@@ -52,11 +54,29 @@ def stored_table(frame: LocalFrame, schema: tables.Schema | None, **options: Any
         values = table[index]
         if column.type != tables.ANY and from_arrow(values.type) != column.type:
             with contextlib.suppress(KeyError):  # Where `Any` is inside, the values' type stands.
-                values = values.cast(to_arrow(column.type))
+                target = to_arrow(column.type)
+                values = pa.chunked_array([_as(c, target) for c in values.chunks], target)
         field = table.field(index).with_type(values.type).with_nullable(column.nullable)
         table = table.set_column(index, field, values)
     extra = {metadata.KEY.encode(): metadata.encode(schema).encode()}
     return table.replace_schema_metadata((table.schema.metadata or {}) | extra)
+
+
+def _as(values: Any, type: Any) -> Any:
+    """A cast that also makes maps of Polars 1's lists of entries, which Arrow's can't."""
+    if "map<" not in str(type) or values.type.num_fields == 0 or pa.types.is_map(values.type):
+        return values.cast(type)
+    if pa.types.is_struct(type):
+        members = [_as(v, field.type) for v, field in zip(values.flatten(), type, strict=True)]
+        return pa.StructArray.from_arrays(members, fields=list(type), mask=values.is_null())
+    lengths = pc.list_value_length(values).fill_null(0).cast(pa.int64())
+    offsets = pa.concat_arrays([pa.array([0]), pc.cumulative_sum(lengths)])
+    if pa.types.is_map(type):
+        keys, items = values.flatten().flatten()
+        entries = _as(keys, type.key_type), _as(items, type.item_type)
+        return pa.MapArray.from_arrays(offsets.cast(pa.int32()), *entries, mask=values.is_null())
+    items = _as(values.flatten(), type.value_type)
+    return pa.LargeListArray.from_arrays(offsets, items, mask=values.is_null())
 
 
 def write_table(table: Any, path: Any, **options: Any) -> None:

@@ -2,30 +2,59 @@
 
 import functools
 import importlib
+from collections.abc import Mapping
 from typing import Any
+
+from sdax_hamilton_ir import installed_plugins
 
 from .interface import Frame, LocalFrame, Part
 
-__all__ = ["Frame", "LocalFrame", "Part", "adapter_for", "frame_of", "register_frame"]
+__all__ = [
+    "Frame",
+    "LocalFrame",
+    "Part",
+    "adapter_for",
+    "adapter_named",
+    "frame_of",
+    "register_frame",
+]
+
+FRAMES = "sdax_hamilton.frames"
+"""The entry points, named for a library's top-level module, of our other packages' adapters."""
 
 _BUILT_IN = {"pandas": ".pandas", "polars": ".polars", "pyarrow": ".arrow"}
-_adapters: dict[type, type[Frame]] = {}
+_LIBRARIES = {"arrow": "pyarrow", "spark": "pyspark"}
+_registered: dict[type, type[Frame]] = {}
 
 
 def register_frame(native: type, adapter: type[Frame]) -> None:
     """Have schemas and sources work on the class `native`, and on its subclasses."""
-    _adapters[native] = adapter
+    _registered[native] = adapter
     adapter_for.cache_clear()
+
+
+def _adapters_of(library: str) -> Mapping[type, type[Frame]]:
+    found: dict[type, type[Frame]] = {}
+    if library in _BUILT_IN:
+        found |= importlib.import_module(_BUILT_IN[library], __name__).ADAPTERS
+    else:
+        for plugin in installed_plugins(FRAMES):
+            if plugin.name == library and plugin.is_allowed({}):
+                found |= plugin.load()
+    return found
 
 
 @functools.lru_cache(maxsize=256)
 def adapter_for(native: type) -> type[Frame] | None:
     for cls in native.__mro__:
-        if module := _BUILT_IN.get(cls.__module__.partition(".")[0]):
-            _adapters.update(importlib.import_module(module, __name__).ADAPTERS)
-        if cls in _adapters:
-            return _adapters[cls]
+        if adapter := _registered.get(cls) or _adapters_of(cls.__module__.split(".")[0]).get(cls):
+            return adapter
     return None
+
+
+def adapter_named(engine: str) -> type[Frame] | None:
+    """The adapter that reads sources for `Driver(engine=...)`: the first that its library has."""
+    return next(iter(_adapters_of(_LIBRARIES.get(engine, engine)).values()), None)
 
 
 def frame_of(native: Any) -> Frame | None:

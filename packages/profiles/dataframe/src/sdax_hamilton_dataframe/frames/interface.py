@@ -20,12 +20,13 @@ class Part:
     """Parquet files with one layout, to be read as one table.
 
     `columns` are those to read from them. `constants` are more, as Arrow scalars, that the names
-    of their folders give.
+    of their folders give. `layout` is the Arrow schema of each file.
     """
 
     files: tuple[str, ...]
     columns: tuple[str, ...]
     constants: Mapping[str, Any]
+    layout: Any
 
 
 class Frame(abc.ABC):

@@ -29,7 +29,6 @@ class Piece:
 
     part: Part
     proven: tables.Schema
-    layout: Any
 
 
 @frozen
@@ -138,7 +137,7 @@ class Survey:
             raise GraphError(faults)
         stored = tuple(name for name in schema.by_name if name not in constants)
         return Piece(
-            Part((str(file),), stored, constants), tables.Schema("", tuple(proven)), layout
+            Part((str(file),), stored, constants, layout), tables.Schema("", tuple(proven))
         )
 
 
@@ -223,7 +222,7 @@ def _merged(pieces: list[Piece], schema: tables.Schema) -> list[Piece]:
     def likeness(piece: Piece) -> object:
         # A file that may yet have nulls stays alone, so that an error can name it.
         doubted = any(c.nullable > schema[c.name].nullable for c in piece.proven.columns)
-        return piece.part.files if doubted else (piece.layout, piece.part.constants)
+        return piece.part.files if doubted else (piece.part.layout, piece.part.constants)
 
     runs = itertools.groupby(pieces, likeness)
     merged = []
