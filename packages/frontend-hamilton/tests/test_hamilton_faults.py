@@ -371,3 +371,22 @@ def test_a_missing_part_is_named_without_showing_the_rest(run, decorator, return
     with pytest.raises(Exception, match="The result of 'f' has no") as caught:
         run(f"import pandas as pd\n@{decorator}\ndef f() -> {returns}: return {result}", "out")
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("decorator", "returns", "body"),
+    [
+        ("extract_columns('out')", "Annotated[pd.DataFrame, 'm']", "pd.DataFrame({'out': [1]})"),
+        ("extract_fields('out')", "Annotated[dict[str, Marked], 'm']", "{'out': pd.Series([1])}"),
+        ("unpack_fields('out')", "tuple[Marked, ...]", "(pd.Series([1]),)"),
+    ],
+)
+def test_annotated_types_can_be_taken_apart(run, decorator, returns, body):
+    source = f"""
+        import pandas as pd
+        Marked = column[pd.Series, int]
+        @check_output(data_type=int, target_="out")
+        @{decorator}
+        def f() -> {returns}: return {body}
+    """
+    assert run(source, "out").tolist() == [1]

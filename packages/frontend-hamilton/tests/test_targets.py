@@ -1,8 +1,10 @@
 """Policies and shutdowns land on the right generated node, through every decorator."""
 
+import functools
+
 import pytest
 
-from sdax_hamilton import Driver, GraphError
+from sdax_hamilton import Driver, GraphError, execution, shutdown
 
 THIRD_PARTY = """
 class wrapped(base.NodeTransformer):
@@ -242,3 +244,24 @@ def test_a_target_is_one_expansion_even_if_the_function_has_its_name(flow):
         def f(v: int) -> int: return v
     """)
     assert having(Driver(module), "policy") == {"f"}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"retries": True},
+        {"retries": -1},
+        {"timeout": 0},
+        {"timeout": float("inf")},
+        {"retryable_exceptions": [BaseException]},
+        {"retryable_exceptions": KeyboardInterrupt},
+        {"retryable_exceptions": "ValueError"},
+        {"target_": []},
+        {"target_": 1},
+    ],
+    ids=str,
+)
+def test_bad_arguments_fail_at_decoration(arguments):
+    for decorator in (execution, functools.partial(shutdown, of=len)):
+        with pytest.raises((TypeError, ValueError), match=r"retr|timeout|target_"):
+            decorator(**arguments)

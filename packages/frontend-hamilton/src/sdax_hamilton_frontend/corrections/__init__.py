@@ -78,6 +78,16 @@ def _keep_metadata(modifier: Any, function: Function) -> None:
                 modifier.resolved_fields[name] = hint
 
 
+def _extract_from_annotated_frames(modifier: Any, function: Function) -> None:
+    transform_node = modifier.transform_node
+
+    def transform(node: Any, config: Any, fn: Function) -> list[Any]:
+        made = transform_node(node.copy_with(typ=unannotated(node.type)), config, fn)
+        return [n.copy_with(typ=node.type) if n.name == node.name else n for n in made]
+
+    modifier.transform_node = transform
+
+
 def _honour_reassign_columns(modifier: Any, function: Function) -> None:
     def expanded(node: Any, config: Any, fn: Function) -> Iterator[Any]:
         for index, extract in enumerate(modifier.extract_config):
@@ -86,7 +96,8 @@ def _honour_reassign_columns(modifier: Any, function: Function) -> None:
             [frame] = binder.expand_node(node, config, fn)
             if modifier.reassign_columns:
                 frame = frame.copy_with(callabl=relabelling(frame.callable, tuple(extract.outputs)))
-            yield from expanders.extract_columns(*extract.outputs).transform_node(frame, config, fn)
+            correct(extractor := expanders.extract_columns(*extract.outputs), fn)
+            yield from extractor.transform_node(frame, config, fn)
 
     if type(modifier).expand_node is expanders.parameterize_extract_columns.expand_node:
         modifier.expand_node = lambda *given: list(expanded(*given))
@@ -138,6 +149,7 @@ _CORRECTIONS: tuple[tuple[Any, Callable[[Any, Function], None]], ...] = (
     ((expanders.parameterize, *_PIPES, *_ADAPTERS), _refuse_configuration),
     (_FIELDS, _forget_other_functions),
     (_FIELDS, _keep_metadata),
+    (expanders.extract_columns, _extract_from_annotated_frames),
     (expanders.parameterize_extract_columns, _honour_reassign_columns),
     (macros.dynamic_transform, _pass_the_model_its_config),
     (macros.pipe_input, _refuse_unknown_input),

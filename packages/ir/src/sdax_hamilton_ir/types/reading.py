@@ -73,7 +73,7 @@ class TypeReader:
         if hasattr(annotation, "__supertype__"):
             return Distinct(qualified_name(annotation), self._read(annotation.__supertype__))
         if type(origin).__name__ == "TypeAliasType":
-            return self._definition(origin, args, lambda: self._read(origin.__value__))
+            return self._definition(origin, args, lambda: self._read(_value_of(origin)))
         if form in _TRANSPARENT and args:
             return self._read(args[0])
         if form == "Union" or origin is types.UnionType:
@@ -175,6 +175,14 @@ class TypeReader:
 
 def _is_from_typing(form: object) -> bool:
     return getattr(form, "__module__", None) in ("typing", "typing_extensions")
+
+
+def _value_of(alias: Any) -> Any:
+    """A `type` statement is evaluated on first use, so it may fail only now."""
+    try:
+        return alias.__value__
+    except Exception:
+        return Any
 
 
 def _is_unpacked(annotation: object) -> bool:
