@@ -22,7 +22,7 @@ each_installer = pytest.mark.parametrize("installer", ["pip", "uv"])
 class Environment:
     def __init__(self, folder):
         self.folder = folder
-        self.bin = folder / "venv" / "bin"
+        self.python = folder / "venv" / "bin" / "python"
         self.run("uv", "venv", "--python", sys.executable, "venv")
 
     def run(self, *command):
@@ -31,24 +31,22 @@ class Environment:
         return done.stdout
 
     def install(self, *arguments, installer="uv"):
-        python = self.bin / "python"
         if installer == "uv":
-            self.run("uv", "pip", "install", "--python", python, *arguments)
+            self.run("uv", "pip", "install", "--python", self.python, *arguments)
         else:
-            self.run("uvx", "pip", "--python", python, "install", "--no-compile", *arguments)
+            self.run("uvx", "pip", "--python", self.python, "install", "--no-compile", *arguments)
 
     def run_program(self, name, *arguments):
-        return self.run(self.bin / "python", shutil.copy(PROGRAMS / name, self.folder), *arguments)
+        return self.run(self.python, shutil.copy(PROGRAMS / name, self.folder), *arguments)
 
     def installed(self):
-        listing = self.run("uv", "pip", "freeze", "--python", self.bin / "python")
+        listing = self.run("uv", "pip", "freeze", "--python", self.python)
         return {line.split("==")[0].split(" @")[0] for line in listing.splitlines()}
 
 
 @pytest.fixture
 def environment(tmp_path):
-    yield Environment(tmp_path)
-    shutil.rmtree(tmp_path)
+    return Environment(tmp_path)
 
 
 @pytest.fixture
@@ -65,6 +63,7 @@ def from_wheels(tmp_path):
 def test_the_wheels_run_a_plan(environment, from_wheels, installer):
     environment.install("sdax-hamilton-compiler", *from_wheels, installer=installer)
     environment.run_program("plain.py")
+    assert "check" in environment.run(environment.python.with_name("sdax-hamilton"), "--help")
 
 
 @each_installer
@@ -89,10 +88,31 @@ def test_two_folders_of_one_commit_install_together_and_again(environment, insta
 
 def test_pip_installs_a_folder_of_a_checkout(environment):
     environment.install(ROOT / "packages" / "backend-sdax", installer="pip")
-    environment.run(environment.bin / "python", "-c", "import sdax_hamilton_backend")
+    environment.run(environment.python, "-c", "import sdax_hamilton_backend")
 
 
 def test_the_ir_works_alone(environment, from_wheels):
     environment.install("sdax-hamilton-ir", *from_wheels)
     assert environment.installed().isdisjoint({"apache-hamilton", "sdax", "pandas"})
     environment.run_program("ir_alone.py")
+
+
+@pytest.mark.parametrize(
+    ("profile", "program", "absent"),
+    [
+        ("dataframe", "tables.py pyarrow", {"polars", "pandera", "pyspark"}),
+        ("dataframe[pandas]", "tables.py pandas", {"polars", "pandera", "pyspark"}),
+        ("dataframe[polars]", "tables.py polars", {"pandera", "pyspark"}),
+        ("validation[pydantic]", "pydantic_gate.py", {"sdax-hamilton-dataframe", "pandera"}),
+        ("validation[pandera]", "pandera_gate.py", {"sdax-hamilton-dataframe", "polars"}),
+        ("spark", "tables.py pyspark", {"sdax-hamilton-validation", "polars"}),
+    ],
+)
+def test_a_profile_imports_alone_and_needs_no_other(
+    environment, from_wheels, profile, program, absent
+):
+    environment.install(f"sdax-hamilton-{profile}", *from_wheels)
+    environment.run(environment.python, "-c", f"import sdax_hamilton_{profile.split('[')[0]}")
+    environment.install("sdax-hamilton-compiler", *from_wheels)
+    assert environment.installed().isdisjoint(absent)
+    environment.run_program(*program.split())
