@@ -1,4 +1,4 @@
-"""The command beside a stock Hamilton script, and saved IR beside plain JSON."""
+"""The command's whole process beside a stock Hamilton script, and saved IR beside plain JSON."""
 
 import json
 import subprocess
@@ -14,6 +14,8 @@ from .. import graphs
 from ..timing import Result, Timer, race, timer
 
 COMMAND = str(Path(sys.executable).with_name("sdax-hamilton"))
+# Importing any of Hamilton's decorators imports every dataframe library that is installed.
+HEADERS = {"plain": "", "decorated": "from hamilton.function_modifiers import tag\n@tag(a='b')\n"}
 SCRIPT = """
 import argparse, json
 from hamilton import driver
@@ -37,20 +39,20 @@ def _commands() -> Iterator[Result]:
 
         Path(folder, "script.py").write_text(SCRIPT)
         script = [sys.executable, "script.py"]
-        for size in (20, 1000):
-            Path(folder, "flow.py").write_text(graphs.irregular(size, seed=8).source)
+        for size, kind in [(20, "plain"), (1000, "plain"), (20, "decorated")]:
+            Path(folder, "flow.py").write_text(HEADERS[kind] + graphs.irregular(size, 8).source)
             lines = {
                 "ours": [COMMAND, "run", "flow.py", "-o", "out", "-i", "x=1", "--json"],
                 "Hamilton script": [*script, "--x", "1"],
             }
             assert len(set(map(output, lines.values()))) == 1
-            yield Result(f"`run`, {size:,} nodes, whole process", race(timers(lines), rounds=3))
+            yield Result(f"`run`, {size:,} nodes, {kind} module", race(timers(lines), rounds=3))
         lines = {
             "ours": [COMMAND, "--help"],
             "Hamilton script": [*script, "--help"],
             "bare Python": [sys.executable, "-c", ""],
         }
-        yield Result("`--help`, whole process", race(timers(lines), rounds=3))
+        yield Result("`--help`", race(timers(lines), rounds=3))
 
 
 def _saved_ir(size: int) -> Iterator[Result]:

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 
 import pytest
 
+_SLOW_IMPORTS = [
+    *("sdax_hamilton.cli", "sdax_hamilton_frontend.building", "sdax_hamilton_dataframe"),
+    *("hamilton.function_modifiers", "typer._adapters", "narwhals", "rich.table", "pytest"),
+]
 _START = """
 import os, sys
 os.chdir(folder)
@@ -46,7 +50,7 @@ def save(tmp_path):
 def command(tmp_path, pytestconfig):
     """Takes the words of a command line as one string, and then those with spaces in them."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["sdax_hamilton.cli", "hamilton.function_modifiers"])
+    context.set_forkserver_preload(_SLOW_IMPORTS)
 
     def run(line, *more, stdin=""):
         for name, text in {".in": stdin, ".out": "", ".err": ""}.items():

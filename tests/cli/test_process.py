@@ -41,14 +41,6 @@ def out(fetched: Collect[int]) -> int: return sum(fetched)
 """
 
 
-@pytest.fixture(autouse=True)
-def without_optional_libraries(save, tmp_path, monkeypatch):
-    """Hamilton imports any that are installed, which takes seconds."""
-    for name in ("pandera", "pyspark", "polars"):
-        save(f"absent/{name}.py", "raise ModuleNotFoundError")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "absent"))
-
-
 def test_help_imports_no_heavy_library():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", COMMAND, "--help"], capture_output=True, text=True

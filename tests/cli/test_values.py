@@ -3,7 +3,7 @@
 import pytest
 
 HEADER = """
-import dataclasses, enum, pydantic, typing
+import dataclasses, enum, pandas, pydantic, typing
 from datetime import *
 from decimal import Decimal
 from pathlib import Path
@@ -46,6 +46,7 @@ CONVERSIONS = [
     ("Decimal", "0.12345678901234567890123", "Decimal('0.12345678901234567890123')"),
     ("date", "20240131", "datetime.date(2024, 1, 31)"),
     ("datetime", "2024-01-31 09:30", "datetime.datetime(2024, 1, 31, 9, 30)"),
+    ("pandas.Timestamp", "2024-01-31", "Timestamp('2024-01-31 00:00:00')"),
     ("timedelta", "90", "datetime.timedelta(seconds=90)"),
     ("Path", "2024", "PosixPath('2024')"),
     ("UUID", "0" * 32, "UUID('00000000-0000-0000-0000-000000000000')"),

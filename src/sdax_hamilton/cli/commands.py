@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from . import checking, inspecting, running
+from . import checking, comparing, inspecting, running
 from .dataflows import Dataflow
 from .reading import pairs, read_values
 from .terminal import reserve_output, write
@@ -173,7 +173,7 @@ def diff(
     before, after = (
         _dataflow(side.split(","), config, engine, allow_plugin) for side in (old, new)
     )
-    raise Exit(inspecting.diff(before, after, output or (), json))
+    raise Exit(comparing.diff(before, after, output or (), json))
 
 
 @app.command()

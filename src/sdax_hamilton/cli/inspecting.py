@@ -8,24 +8,18 @@ import attrs
 
 from sdax_hamilton_ir import (
     PROFILES,
-    Graph,
-    Plan,
     dumps,
     installed_plugins,
-    loads,
-    select,
     tooling,
 )
 from sdax_hamilton_ir.transforms import COMPILERS
 
 from .dataflows import Dataflow, allowlist_of
-from .errors import FAILURE, Failure, Misuse
+from .errors import Failure, Misuse
 from .frames import dataframe_profile
-from .modules import forgetting_imports
-from .terminal import counted, is_terminal, say, say_table, write
+from .terminal import is_terminal, say, say_table, write
 
 _PLUGIN_GROUPS = {PROFILES: "profile", COMPILERS: "compiler"}
-_CHANGE_STYLES = {"^breaking": "bold red", "^safe": "green"}
 
 
 def graph(dataflow: Dataflow, outputs: Sequence[str], format: str) -> None:
@@ -51,47 +45,6 @@ def plan(
         say(text, {r"^ *#.*": "cyan", r"^(async )?def \w+": "bold"})
     else:
         raise Misuse("--explain needs --output")
-
-
-def diff(old: Dataflow, new: Dataflow, outputs: Sequence[str], as_json: bool) -> int:
-    if old.sources[0].endswith(".py") and new.sources[0].endswith(".py"):
-        old = attrs.evolve(old, alias=Path(new.sources[0]).stem)  # Classes are named by module.
-    before, after = _saved(old), _saved(new)
-    plans = [side for side in (before, after) if isinstance(side, Plan)]
-    if outputs or len(plans) == 1:
-        outputs = outputs or plans[0].outputs
-        overrides = [given.name for side in plans[:1] for given in side.overrides]
-        before = _with_outputs(before, outputs, overrides, strict=not plans)
-        after = _with_outputs(after, outputs, overrides, strict=False)
-    changes = tooling.diff(before, after)
-    breaking = sum(change.breaking for change in changes)
-    if as_json:
-        write(f"{json.dumps({'changes': list(map(attrs.asdict, changes))})}\n")
-    else:
-        lines = [f"{'breaking' if change.breaking else 'safe':8}  {change}" for change in changes]
-        summary = f"{counted(len(changes), 'change')}, {breaking:,} breaking."
-        say("\n".join([*lines, summary if changes else "No changes."]), _CHANGE_STYLES)
-    return FAILURE if breaking else 0
-
-
-def _saved(dataflow: Dataflow) -> Graph | Plan:
-    """Through JSON, since two imports of one class are not the same class."""
-    if dataflow.is_saved:
-        return dataflow.document()
-    with forgetting_imports():
-        return loads(dumps(dataflow.document()))
-
-
-def _with_outputs(
-    document: Graph | Plan, outputs: Sequence[str], overrides: Sequence[str], *, strict: bool
-) -> Graph | Plan:
-    """The plan for those of `outputs` that there are, so that a missing one is a change."""
-    if isinstance(document, Plan) and document.outputs == tuple(outputs):
-        return document
-    whole = document.graph if isinstance(document, Plan) else document
-    known = {*whole.by_name, *whole.config, *(given.name for given in tooling.inputs(whole))}
-    kept = [name for name in outputs if strict or name in known]
-    return select(whole, kept, override_nodes=[name for name in overrides if name in whole])
 
 
 def lineage(

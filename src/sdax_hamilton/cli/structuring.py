@@ -25,7 +25,15 @@ _COLLECTIONS: dict[object, type] = {
     **dict.fromkeys((set, abc.Set, abc.MutableSet), set),
     **{cls: cls for cls in (frozenset, tuple, deque)},
 }
-_MADE_FROM_TEXT = ("pathlib", "uuid", "ipaddress", "zoneinfo", "fractions", "pandas._libs.tslibs")
+_MADE_FROM_TEXT = (
+    "pathlib",
+    "uuid",
+    "ipaddress",
+    "zoneinfo",
+    "fractions",
+    "Timestamp",
+    "Timedelta",
+)
 
 
 class _Unfit(ValueError):
@@ -148,7 +156,7 @@ def _other(value: Any, annotation: Any) -> Any:
                 f"{x['msg']} at {'.'.join(map(str, x['loc'])) or '$'}" for x in error.errors()
             )
             raise _Unfit("; ".join(faults)) from None
-    if cls.__module__.startswith(_MADE_FROM_TEXT):
+    if cls.__module__.partition(".")[0] in _MADE_FROM_TEXT or cls.__name__ in _MADE_FROM_TEXT:
         return cls(_expect(value, (str,), "text in quotes"))
     if cls.__name__ == "ndarray":
         return sys.modules["numpy"].array(_expect(value, (list,), "a list like [1, 2]"))
