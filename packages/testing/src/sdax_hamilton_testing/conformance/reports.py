@@ -1,5 +1,7 @@
 """What the suite found."""
 
+from collections.abc import Mapping
+
 from attrs import frozen
 
 
@@ -14,11 +16,11 @@ class Failure:
 
 @frozen
 class Report:
-    """`declined` names the optional cases that the engine refused, which is its right."""
+    """`declined` has the optional cases that the engine refused, whole or in part, with why."""
 
     engine: str
     passed: tuple[str, ...]
-    declined: tuple[str, ...]
+    declined: Mapping[str, str]
     failures: tuple[Failure, ...]
 
     def __str__(self) -> str:

@@ -59,7 +59,7 @@ def check_compiler(
                 tally.record(name + suffix, _or_crash(check(subject)))
     if not only:
         tally.record("claims", _unfounded(info, tally.tried, factories))
-    report = Report(info.engine, tuple(tally.passed), tuple(tally.declined), tuple(tally.failures))
+    report = Report(info.engine, tuple(tally.passed), tally.declined, tuple(tally.failures))
     if report.failures:
         raise ConformanceError(report)
     return report
@@ -72,7 +72,7 @@ class _Tally:
         self.claimed = _claimed(claims)
         self.tried: set[str] = set()
         self.passed: list[str] = []
-        self.declined: list[str] = []
+        self.declined: dict[str, str] = {}
         self.failures: list[Failure] = []
 
     def record(self, name: str, faults: Iterable[str], *, ran: bool = True) -> None:
@@ -91,7 +91,7 @@ class _Tally:
         except Declined as reason:
             ran = False
             if case.optional:
-                self.declined.append(f"{name}: {reason}")
+                self.declined[name] = str(reason)
             else:
                 faults.append(str(reason))
         if ran and not case.optional:
@@ -111,7 +111,7 @@ class _Tally:
             elif not findings:
                 accepted.append(part)
             elif part.optional:
-                self.declined.append(f"{name}: {_label(part)}{findings[0].reason}")
+                self.declined[name] = findings[0].reason
             else:
                 yield f"{_label(part)}claimed, but refused: {findings[0].reason}"
 

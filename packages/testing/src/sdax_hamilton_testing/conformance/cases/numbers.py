@@ -111,7 +111,7 @@ def _operators() -> Iterator[Case | Pack]:
         "literals and parameters fill every row",
         numbered(a=(INT32, [1, None, 3])),
         {
-            BOOL: each("True; 1 < 2; is_null(None); given.yes & (a > 1); is_null(given.nan)")
+            BOOL: each("True; 1 < 2; is_null(1); given.yes & (a > 1); is_null(given.nan)")
             + each("a in given.some; a in given.none; 3 in given.some; eq_missing(a, given.null)"),
             INT64: each(f"1; {LEAST}; {2**31 - 1} + 1; -7 // 2; -7 % 2; 1 // 0; cast(None, Int64)")
             + each("given.n; given.n * given.n; given.null; a + given.null; when(given.yes, 1, id)")

@@ -125,6 +125,8 @@ def _names() -> Iterator[Case]:
     cased = numbered(a=(INT64, [1, 2])).with_columns(A="a + 10").with_columns(b="A - a")
     yield Case("names may differ by case alone", cased.filter("A > 11"), optional=True)
     yield Case("a rename may change case alone", numbered(a=(INT64, [1])).rename(a="A"))
+    untyped = numbered(a=(INT64, [1, 2])).with_columns(b="None", c="is_null(None)")
+    yield Case("a column may be of nulls with no type", untyped, optional=True)
     lists = numbered(a=(tables.List(INT64, True), [[1, None], None, []]))
     carried = lists.filter("id < 9").with_columns(b="is_null(a)").sort("-id")
     yield Case("other types are carried along", carried, optional=True)
