@@ -83,7 +83,7 @@ def test_a_right_compiler_passes_every_case_within_the_budget_of_slow_engines():
     ("function", "wrong", "only", "reason"),
     [
         ("and", lambda a, b: a and b, "logic", "a & b gave None, not False"),
-        ("eq_missing", lambda a, b: a == b, "logic", "eq_missing.* gave None, not True"),
+        ("eq_missing", lambda a, b: a == b, "logic", "eq_missing.* gave None, not False"),
         ("least", min, "logic", r"least\(a, b\) gave None"),
         ("floor_divide", lambda a, b: int(a / b) if b else None, "integer arithmetic", "a // b"),
         ("modulo", lambda a, b: math.fmod(a, b) if b else None, "integer arithmetic", "a % b"),
@@ -94,7 +94,7 @@ def test_a_right_compiler_passes_every_case_within_the_budget_of_slow_engines():
         ("round", lambda a, n: (a * 10**n + 0.5) // 1 / 10**n, "rounding", "gave 1.0, not 0.0"),
         ("sqrt", lambda a: abs(a) ** 0.5, "rounding", "sqrt.*not None"),
         ("length", lambda a: len(a.encode()), "string functions", "length"),
-        ("upper", lambda a: a.encode().upper().decode(), "string functions", "STRASSE"),
+        ("upper", lambda a: a.encode().upper().decode(), "string functions", "not 'SS'"),
         ("lower", lambda a: "".join(map(str.lower, a)), "string functions", r"lower\(a\)"),
         ("lt", lambda a, b: a.encode("utf-16-be") < b.encode("utf-16-be"), "strings comp", "a < b"),
         ("contains", lambda a, s: bool(re.search(s, a)), "needles", r"contains\(a, '\.'\) gave"),

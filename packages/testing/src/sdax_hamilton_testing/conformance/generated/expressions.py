@@ -112,6 +112,7 @@ class Expressions:
         draw = self._draw
         if slot in ("places", "offset"):
             return str(draw(st.integers(-4 * (slot == "offset"), 4)))
+        type: ColumnType
         if slot == "needle":
             type, value = STRING, draw(VALUES[STRING].filter(bool))
         else:
