@@ -46,10 +46,10 @@ def _commands() -> Iterator[Result]:
                 "Hamilton script": [*script, "--x", "1"],
             }
             assert len(set(map(output, lines.values()))) == 1
-            yield Result(f"`run`, {size:,} nodes, {kind} module", race(timers(lines), rounds=3))
+            yield Result(f"`run`, {size:,} nodes, {kind} module", race(timers(lines), rounds=2))
         lines = {
             "ours": [COMMAND, "--help"],
-            "Hamilton script": [*script, "--help"],
+            "importing Typer": [sys.executable, "-c", "import typer"],
             "bare Python": [sys.executable, "-c", ""],
         }
         yield Result("`--help`", race(timers(lines), rounds=3))
