@@ -170,13 +170,8 @@ class _FanOutProbe(_Probe):
     def _relay(self, items: Any) -> Iterator[Any]:
         self.begin()
         with self.trial.ending(self.call):
-            yield from self._items_or_fault(items)
-
-    def _items_or_fault(self, items: Any) -> Iterator[Any]:
-        if self.call.fault is Kind.WRONG_TYPE:
-            yield WRONG
-        yield from items
-        self.inject()
+            yield from items
+            self.inject()
 
     async def _relay_slowly(self, items: Any) -> AsyncIterator[Any]:
         self.begin()
@@ -186,8 +181,7 @@ class _FanOutProbe(_Probe):
                     stack.push_async_callback(items.aclose)
                 async for item in items:
                     yield item
-            for item in self._items_or_fault(()):
-                yield item
+            self.inject()
 
 
 class _ManagerProbe(_Probe):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import itertools
 import logging
 import random
 from collections.abc import Callable, Iterator, Mapping
@@ -63,7 +64,7 @@ async def sweep(
     Args:
         leaks: Called after each run. Returns how many things are open, or a collection of them.
             A run after which there are more than before it has leaked.
-        expected: The outputs that every run which succeeds must give.
+        expected: The outputs that every run which succeeds must give, compared with `==`.
         limit: The most runs with faults. A plan that has more schedules gets a sample of them.
         seed: Chooses that sample.
         patience: The seconds after which a run counts as stuck.
@@ -75,21 +76,27 @@ async def sweep(
     ir = plan.ir if isinstance(plan, PreparedPlan) else plan
     supplied = {"inputs": inputs, "overrides": overrides}
     runs = _Runs(ir, backend, supplied, leaks, expected, patience)
-    chooser, schedules = random.Random(seed), list[Schedule]()
+    chooser, failing, cancelled = random.Random(seed), list[Schedule](), list[Schedule]()
+
+    def sample(schedules: list[Schedule], most: int) -> Iterator[Schedule]:
+        chosen = chooser.sample(range(len(schedules)), min(most, len(schedules)))
+        return (schedules[index] for index in sorted(chosen) if not runs.stuck)
+
     with _without_retry_logs():
         for opened in [True] if any(check_escapes(ir)) else [False, True]:
             clean = await runs.run(Schedule(opened))
-            schedules += (Schedule(opened, failure) for failure in _failures(ir, clean))
-            schedules += (Schedule(opened, None, each) for each in _cancellations(clean))
-        sample = sorted(chooser.sample(range(len(schedules)), min(limit, len(schedules))))
-        pairs: list[Schedule] = []
-        for schedule in (schedules[index] for index in sample if not runs.stuck):
+            failing += (Schedule(opened, failure) for failure in _failures(ir, clean))
+            cancelled += (Schedule(opened, None, each) for each in _cancellations(clean, since=0))
+        # Ticks far outnumber calls, so failures, and failures with a cancellation, get a share.
+        clean_runs, both = runs.count, list[Schedule]()
+        for schedule in sample(failing, max(limit // 3, (limit - len(cancelled)) // 2)):
             trial = await runs.run(schedule)
-            if later := _cancellations(trial, after_fault=True):
-                pairs.append(evolve(schedule, cancellation=chooser.choice(later)))
-        for schedule in chooser.sample(pairs, min(limit - len(sample), len(pairs))):
-            if not runs.stuck:
-                await runs.run(schedule)
+            steps = [call.began for call in trial.calls if call.fault not in (None, Kind.STALL)]
+            if steps and (later := _cancellations(trial, since=steps[0])):
+                both.append(evolve(schedule, cancellation=chooser.choice(later)))
+        room = limit + clean_runs - runs.count - len(both)
+        for schedule in itertools.chain(sample(cancelled, room), sample(both, limit)):
+            await runs.run(schedule)
     return Report(runs.count, tuple(runs.problems.values()))
 
 
@@ -106,27 +113,21 @@ def _kinds(plan: Plan, call: Call) -> Iterator[Kind]:
         if node.ownership and node.ownership.shutdown and node.ownership.shutdown.policy.timeout:
             yield Kind.TIMEOUT
         return
-    fans_out, managed = (
-        isinstance(node.operation, FanOut),
-        node.ownership and node.ownership.managed,
-    )
-    if not fans_out:
-        if node.policy.timeout:
-            yield Kind.TIMEOUT
-        if node.function.mode is Mode.ASYNC:
-            yield Kind.STALL
-        if not node.ownership:
-            yield Kind.LATE_ERROR
+    if isinstance(node.operation, FanOut):
+        return
+    if node.policy.timeout:
+        yield Kind.TIMEOUT
+    if node.function.mode is Mode.ASYNC:
+        yield Kind.STALL
+    if not node.ownership:
+        yield Kind.LATE_ERROR
     checked = plan.check_outputs and not node.repairs and not types.conforms(WRONG, node.type)
-    if checked and not managed and not fans_out:
+    if checked and not (node.ownership and node.ownership.managed):
         yield Kind.WRONG_TYPE
 
 
-def _cancellations(trial: Trial, *, after_fault: bool = False) -> list[Cancellation]:
-    faulty = [call.began for call in trial.calls if call.fault and call.fault is not Kind.STALL]
-    if after_fault and not faulty:
-        return []
-    moments = (moment for moment in trial.moments if moment.step >= min(faulty, default=0))
+def _cancellations(trial: Trial, *, since: int) -> list[Cancellation]:
+    moments = (moment for moment in trial.moments if moment.step >= since)
     return [Cancellation(way, moment) for moment in moments for way in Way]
 
 
