@@ -22,8 +22,10 @@ from sdax_hamilton_ir import (
     Ownership,
     Plan,
     Policy,
+    Projection,
     Ref,
     Span,
+    Transform,
     Value,
     dumps,
     loads,
@@ -44,6 +46,8 @@ from sdax_hamilton_ir.tables import (
 )
 from sdax_hamilton_ir.tables.expressions import Literal
 from sdax_hamilton_ir.tooling import ColumnRef
+from sdax_hamilton_ir.transforms import queries
+from sdax_hamilton_ir.transforms.lineage import Derivation, Origin
 from sdax_hamilton_ir.types import ANY, NONE, Instance, Table, instance, union
 
 INT, FLOAT = instance(int), instance(float)
@@ -99,6 +103,17 @@ def test_lineage_follows_claims_and_schemas_but_not_names():
     assert tooling.upstream_columns(flow, "more", "fare") == chain[:2]
     assert tooling.downstream_columns(flow, "raw", "cents") == chain[1:]
     assert tooling.upstream_columns(flow, "rides", "zone") == ()
+
+
+def test_each_table_of_a_portable_node_has_its_own_lineage():
+    steps = queries.Input((), "a"), queries.Input((), "b")
+    query = queries.Query(steps, (queries.Output("one", 0), queries.Output("two", 1)))
+    made = (Derivation(o, "x", (Origin(i, "x"),)) for o, i in [("one", "a"), ("two", "b")])
+    flow = graph(
+        node("both", "a", "b", operation=Transform(query, tuple(made))),
+        node("two", "both", operation=Projection("two")),
+    )
+    assert tooling.upstream_columns(flow, "two", "x") == (ColumnRef("b", "x"),)
 
 
 X = Column("x", INT64)
