@@ -1,10 +1,16 @@
 import asyncio
+import contextvars
+import itertools
 from collections.abc import AsyncIterator
 
+import anyio
+import attrs
 import pytest
 from hamilton.htypes import Collect, Parallelizable
 
 from sdax_hamilton import Driver, execution, failures, resource
+from sdax_hamilton_backend import PreparedPlan
+from sdax_hamilton_ir import Function, Graph, select
 
 
 @pytest.mark.parametrize("count", [0, 1, 40])
@@ -121,3 +127,90 @@ async def test_items_that_are_awaitable_stay_values(module_of):
         return item
 
     assert await Driver(module_of(item, done)).prepare("done").execute() == {"done": futures}
+
+
+@pytest.mark.parametrize("outputs", [["done"], ["done", "beside"]])
+async def test_a_generator_cut_short_is_closed_in_its_own_task_and_context(module_of, outputs):
+    variable, log = contextvars.ContextVar("variable"), []
+
+    @execution(concurrency=2)
+    async def item() -> Parallelizable[int]:
+        token = variable.set(1)
+        try:
+            with anyio.CancelScope():
+                for number in range(9):
+                    yield number
+        finally:
+            await asyncio.sleep(0.001)
+            variable.reset(token)
+            log.append("closed")
+
+    async def work(item: int) -> int:
+        raise KeyError
+
+    async def beside() -> None: ...
+
+    def done(work: Collect[int]) -> None: ...
+
+    with pytest.raises(KeyError) as caught:
+        await Driver(module_of(item, work, beside, done)).prepare(outputs).execute()
+    assert failures(caught.value) == ()
+    assert log == ["closed"]
+
+
+def test_coroutines_from_a_sync_body_overlap_up_to_the_bound(module_of, in_virtual_time):
+    @execution(concurrency=4)
+    def item() -> Parallelizable[int]:
+        yield from range(16)
+
+    def work(item: int) -> int:
+        return asyncio.sleep(1, item) if item % 2 else item
+
+    def done(work: Collect[int]) -> tuple[list[int], float]:
+        return work, asyncio.get_running_loop().time()
+
+    plan = Driver(module_of(item, work, done)).prepare("done")
+    assert in_virtual_time(plan.execute()) == {"done": (list(range(16)), 2)}
+
+
+async def test_an_endless_fan_out_that_never_waits_can_be_cancelled(module_of):
+    def item() -> Parallelizable[int]:
+        yield from itertools.count()
+
+    def done(item: Collect[int]) -> None: ...
+
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(Driver(module_of(item, done)).prepare("done").execute(), 0.01)
+
+
+async def test_all_draws_share_one_job_which_is_cancelled_before_the_close(module_of):
+    log, jobs = [], []
+
+    class Job:
+        def __init__(self, arguments):
+            jobs.append(self)
+
+        def run(self, call):
+            return call()
+
+        def cancel(self):
+            log.append("cancelled")
+
+    @execution(thread=True, concurrency=1)
+    def item() -> Parallelizable[int]:
+        try:
+            yield from range(9)
+        finally:
+            log.append("closed")
+
+    async def work(item: int) -> int:
+        return 1 // (3 - item)
+
+    def done(work: Collect[int]) -> None: ...
+
+    first, *rest = Driver(module_of(item, work, done)).prepare("done").ir.graph.nodes
+    graph = Graph((attrs.evolve(first, job=Function.of(Job)), *rest))
+    with pytest.raises(ZeroDivisionError):
+        await PreparedPlan(select(graph, ["done"])).execute()
+    assert len(jobs) == 1
+    assert log == ["cancelled", "closed"]

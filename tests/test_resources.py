@@ -190,10 +190,32 @@ async def test_a_background_failure_in_a_resource_stops_its_consumers_first(modu
         finally:
             log.append("consumer ended")
 
-    with pytest.raises(Exception, match="cancelled while it was in use") as caught:
+    with pytest.raises(ExceptionGroup) as caught:
         await Driver(module_of(service, use)).prepare("use").execute()
     assert log == ["consumer ended", "released"]
-    assert isinstance(failures(caught.value)[0].exceptions[0], OSError)
+    assert isinstance(caught.value.exceptions[0], OSError)
+    assert failures(caught.value) == ()
+
+
+@pytest.mark.parametrize("library", [asyncio.TaskGroup, anyio.create_task_group])
+async def test_a_background_failure_in_a_resource_ends_the_body_of_open(module_of, library):
+    opened = asyncio.Event()
+
+    async def crash():
+        await opened.wait()
+        raise OSError
+
+    @resource
+    async def service() -> AsyncIterator[int]:
+        async with library() as group:
+            group.create_task(crash()) if library is asyncio.TaskGroup else group.start_soon(crash)
+            yield 1
+
+    with pytest.RaisesGroup(OSError):
+        async with asyncio.timeout(60), Driver(module_of(service)).prepare("service").open():
+            opened.set()
+            await asyncio.Event().wait()
+    assert asyncio.current_task().cancelling() == 0
 
 
 async def test_a_failed_release_between_attempts_ends_the_retries(module_of):

@@ -117,3 +117,28 @@ def test_a_closing_loop_still_waits_for_every_release_on_a_thread(module_of):
 
     assert asyncio.run(main()).cancelled()
     assert log == ["inner", "inner", "outer"]
+
+
+def test_a_thread_that_ends_in_time_is_not_failed_by_a_busy_loop(module_of):
+    started = threading.Event()
+
+    @execution(timeout=0.3)
+    def quick() -> int:
+        started.set()
+        return 1
+
+    async def busy() -> None:
+        await asyncio.sleep(0)
+        started.wait()
+        time.sleep(0.4)
+
+    assert Driver(module_of(quick, busy)).prepare(["quick", "busy"]).run()["quick"] == 1
+
+
+def test_an_async_node_that_blocks_past_its_timeout_fails(module_of):
+    @execution(timeout=0.01)
+    async def blocking() -> None:
+        time.sleep(0.02)
+
+    with pytest.raises(TimeoutError, match=r"timeout of 0\.01 s"):
+        Driver(module_of(blocking)).prepare("blocking").run()

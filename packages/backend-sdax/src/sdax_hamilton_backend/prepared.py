@@ -81,16 +81,13 @@ class PreparedPlan:
         scope, taken = self._admit(inputs, overrides)
         run = scope.run
         run.caller = asyncio.current_task()
+        assert run.caller
         with watching(scope, "run"):
             if paused := lifecycle.start(scope, taken, self._program.suspends):
                 await lifecycle.finish_nodes(scope, paused)
-            try:
-                if run.values is not None and not run.errors:
+            if run.values is not None and not run.errors:
+                with lifecycle.InUse(run, run.caller):
                     yield run.values
-            except asyncio.CancelledError as error:
-                run.cancel(error)
-            except BaseException as error:
-                run.fail(error)
             await lifecycle.finish(scope, None)
             run.caller = None
             lifecycle.conclude(scope)

@@ -82,7 +82,11 @@ class Job(Protocol):
     """One attempt at a blocking call, whose work can be stopped from outside."""
 
     def run(self, call: Callable[[], T]) -> T:
-        """Make the call. This happens on a worker thread."""
+        """Make the call. This happens on a worker thread.
+
+        A fan-out's generator has one job for all its draws, so this is called for each in turn.
+        The call that closes a generator cut short comes after `cancel`, and must still be made.
+        """
         ...
 
     def cancel(self) -> None:

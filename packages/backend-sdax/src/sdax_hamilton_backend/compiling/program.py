@@ -31,11 +31,14 @@ class Program:
         self._outline: list[str] = []
         self._near_resources = _near_resources(plan)
         self._routines: dict[str, Routine] = {}
+        self._uncompiled: list[tuple[str, Block]] = []
         checks = types.Checks(source)
         self._statements = Statements(plan, source, checks)
         block = outermost_block(plan)
         self.suspends = any(step.suspends for step in block.steps)
-        self.routine = self._compile(block)
+        self.routine = self._routine(block)
+        while self._uncompiled:
+            self._compile(*self._uncompiled.pop())
         self._write((line, None) for line in admission(plan, source, checks))
         source.namespace["Stopped"] = asyncio.CancelledError
         namespace = source.load()
@@ -43,12 +46,17 @@ class Program:
         for title, routine in self._routines.items():
             routine.function = namespace[title]
 
-    def _compile(self, block: Block) -> Routine:
+    def _routine(self, block: Block) -> Routine:
+        """Its code is written later, so that fan-outs nest without recursion."""
         title = f"item{len(self._routines)}" if block.fan_out else "main"
-        parents = block.parents()
-        routine = Routine(self._source.namespace, self._blame, _cleanup(block, parents))
+        instant = not any(step.suspends or step.node.ownership for step in block.steps)
+        self._uncompiled.append((title, block))
+        routine = Routine(self._source.namespace, self._blame, _cleanup(block), instant)
         self._routines[title] = routine
-        regions = partition(parents, [step.suspends for step in block.steps])
+        return routine
+
+    def _compile(self, title: str, block: Block) -> None:
+        regions = partition(block.parents(), [step.suspends for step in block.steps])
         runners = [self._runner(step) for step in block.steps]
         layout = Layout(
             block, regions, runners, self._statements, self._source, observed=self._observed
@@ -60,7 +68,6 @@ class Program:
         middle = scheduling.forward(self._source.namespace, titles, edges) if edges[1:] else None
         self._write(layout.outer(title, middle))
         self._outline += _outline(title, block, regions)
-        return routine
 
     def _runner(self, step: Step) -> Runner:
         """What must stand between the generated code and the node's function, if anything."""
@@ -69,7 +76,7 @@ class Program:
             return None
         site = Site.of(node, waited_for=node.name in self._near_resources)
         if step.body:
-            return functools.partial(fan_out, site, self._compile(step.body), len(step.gives))
+            return functools.partial(fan_out, site, self._routine(step.body), len(step.gives))
         if node.ownership:
             kind = WithShutdown if node.ownership.shutdown else Managed if site.threaded else Owned
             return functools.partial(acquire, kind, site)
@@ -105,12 +112,12 @@ def _near_resources(plan: Plan) -> set[str]:
     return found
 
 
-def _cleanup(block: Block, parents: list[set[int]]) -> Callable[..., Any]:
+def _cleanup(block: Block) -> Callable[..., Any]:
     """The same partition, with the edges reversed and only the releases left to wait."""
     steps = block.steps[::-1]
     owned = [step.node.ownership is not None for step in steps]
     users: list[list[int]] = [[] for _ in steps]
-    for position, needed in enumerate(parents[::-1] if any(owned) else ()):
+    for position, needed in enumerate(block.parents()[::-1] if any(owned) else ()):
         for parent in needed:
             users[len(steps) - 1 - parent].append(position)
     regions = partition(users, owned)

@@ -5,6 +5,9 @@ from collections.abc import Collection, Sequence
 
 from attrs import define
 
+_REACH = 1024
+"""How many regions back an ancestor is remembered. One forgotten only costs a needless edge."""
+
 
 @define
 class Region:
@@ -56,23 +59,24 @@ def _add_end(regions: list[Region]) -> list[Region]:
 def _absorb_instant(regions: list[Region]) -> list[Region]:
     """Run what never waits at the end of the latest region that it needs, or else at the start."""
     kept = [Region([], (), False)]
-    ancestors = [0]  # A bit for each region.
+    ancestors = [0]  # Bit k stands for the region k places before.
     joins: dict[tuple[int, ...], int] = {(0,): 0}
     home: list[int] = []
     for region in regions:
-        needed = {home[parent] for parent in region.parents} or {0}
+        index = len(kept)
+        needed = {home[parent] for parent in region.parents} - {0}
+        near = [parent for parent in needed if index - parent < _REACH]
         implied = 0
-        for parent in needed:
-            implied |= ancestors[parent]
-        latest = tuple(sorted(parent for parent in needed if not implied >> parent & 1))
+        for parent in near:
+            implied |= ancestors[parent] << (index - parent)
+        latest = tuple(sorted(p for p in needed if not implied >> (index - p) & 1)) or (0,)
         if not region.waits and latest in joins:
             home.append(joins[latest])
             kept[home[-1]].steps += region.steps
             continue
-        index = len(kept)
         home.append(index)
         kept.append(Region(region.steps, latest, region.waits))
-        ancestors.append(implied | sum(1 << parent for parent in latest))
+        ancestors.append((implied | sum(1 << (index - p) for p in near)) & ((1 << _REACH) - 1))
         joins[index,] = index
         if not region.waits:
             joins[latest] = index

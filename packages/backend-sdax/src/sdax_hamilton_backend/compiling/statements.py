@@ -87,7 +87,7 @@ class Statements:
             return
         yield f"{result} = {call}"
         if not self._check_settles(node):
-            wait = f"await {self._name(settle, 'settle')}(run, {result})"
+            wait = f"await {self._name(settle, 'settle')}(scope, {result})"
             coroutine = self._name(CoroutineType, "coroutine")
             yield f"if type({result}) is {coroutine}: {result} = {wait}"
 
@@ -97,7 +97,7 @@ class Statements:
             yield f"{value} = {self._through(node.repairs, value)}"
         if self._is_checked(node) and (test := self._checks.test(node.type, value)):
             if direct and self._check_settles(node):
-                second_look = f"{name(settle, 'settle')}(run, {value}, {name(node, 'node')})"
+                second_look = f"{name(settle, 'settle')}(scope, {value}, {name(node, 'node')})"
                 yield f"if not ({test}): {value} = await {second_look}"
             else:
                 reject = f"{name(reject_result, 'reject')}({name(node, 'node')}, {value})"

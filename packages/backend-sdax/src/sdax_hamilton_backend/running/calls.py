@@ -1,11 +1,14 @@
 """Calls under a policy: attempts, their deadlines, their threads and the waits between them."""
 
 import asyncio
+import contextlib
 import contextvars
 import functools
 import inspect
 import logging
+import math
 import random
+import time
 from collections.abc import Awaitable, Callable
 from types import CoroutineType
 from typing import Any
@@ -47,63 +50,93 @@ class Caller:
             self.job = functools.partial(job.target, [*args, *kwargs.values()])
         return functools.partial(self.site.function.target, *args, **kwargs)
 
+    def next_job(self) -> Job | None:
+        return self.job() if self.job else None
+
     async def attempt(self, function: Callable[[], Any]) -> None:
         """Call `function` once. The deadline starts when its thread is free."""
-        running = await self._start_on_thread(function) if self.lane else None
-        if (seconds := self.site.policy.timeout) is None:
-            return await self.complete(function, running)
+        seconds = self.site.policy.timeout
+        if self.lane:
+            spent = await self._call_on_thread(function)
+            if not self._gave_coroutine():
+                return
+            seconds = seconds and seconds - spent
+        if seconds is None:
+            return await self.complete(function)
+        clock = asyncio.get_running_loop().time
+        due = clock() + seconds
         try:
-            async with asyncio.timeout(seconds) as deadline:
-                await self.complete(function, running)
+            async with asyncio.timeout_at(due) as deadline:
+                await self.complete(function)
         except TimeoutError as error:
             if deadline.expired() and not error.args:
-                error.args = (f"The call took longer than its timeout of {seconds} s.",)
+                error.args = (self._too_long(),)
             raise
-        if deadline.expired():
-            raise TimeoutError(f"The call ignored its timeout of {seconds} s.")
+        if deadline.expired() or clock() > due:  # It swallowed the timer, or blocked the loop.
+            raise TimeoutError(self._too_long())
 
-    async def complete(
-        self, function: Callable[[], Any], running: Callable[[], Awaitable[None]] | None
-    ) -> None:
-        if running:
-            await running()
-        else:
+    def _too_long(self) -> str:
+        return f"The call took longer than its timeout of {self.site.policy.timeout} s."
+
+    async def complete(self, function: Callable[[], Any]) -> None:
+        """The part of a call that happens on the loop."""
+        if not self.lane:
             self.started = True
             self.value = function()
-        if type(self.value) is CoroutineType or (self.is_async and inspect.isawaitable(self.value)):
+        if self._gave_coroutine():
             pending, self.value = self.value, MISSING
-            if self.scope.run.inline and type(pending) is CoroutineType:
-                await self.scope.run.enter_task_for(pending)
+            if self.scope.inline and type(pending) is CoroutineType:
+                await self.scope.enter_task_for(pending)
             self.value = await pending
 
-    async def _start_on_thread(self, function: Callable[[], Any]) -> Callable[[], Awaitable[None]]:
+    def _gave_coroutine(self) -> bool:
+        value = self.value
+        return type(value) is CoroutineType or (self.is_async and inspect.isawaitable(value))
+
+    async def _call_on_thread(self, function: Callable[[], Any]) -> float:
+        """Gives the seconds taken. The thread times itself, since a busy loop hears late."""
         assert self.lane and self.context is not None
         await self.drain()
-        job = self.job() if self.job else None
+        job, seconds, spent = self.next_job(), self.site.policy.timeout, math.inf
 
         def work() -> None:
-            self.value = job.run(function) if job else function()
+            nonlocal spent
+            start = time.perf_counter()
+            try:
+                self.value = job.run(function) if job else function()
+            finally:
+                spent = time.perf_counter() - start
 
         done = await self.lane.start(functools.partial(self.context.run, work))
         self.started = True
-        return functools.partial(self._join, done, job)
-
-    async def _join(self, done: asyncio.Future[list[BaseException]], job: Job | None) -> None:
         try:
+            await ended(done, seconds)
+            if seconds and spent > seconds:
+                raise TimeoutError(self._too_long())
             await ended(done)
-        except asyncio.CancelledError:
-            done.add_done_callback(lambda _: self.drop_late_coroutine())
-            self.straggler = asyncio.ensure_future(_stop(job, done)) if job else done
-            if job or self.site.waited_for:
-                self.scope.wait_for(self.straggler)
+        except (asyncio.CancelledError, TimeoutError):
+            self._leave_running(done, job)
             raise
         if raised := done.result():
             raise raised.pop()
+        return spent
+
+    def _leave_running(self, done: asyncio.Future[Any], job: Job | None) -> None:
+        done.add_done_callback(self._ended_late)
+        self.straggler = asyncio.ensure_future(_stop(job, done)) if job else done
+        if job or self.site.waited_for:
+            self.scope.wait_for(self.straggler)
+
+    def _ended_late(self, done: asyncio.Future[list[BaseException]]) -> None:
+        self.drop_late_coroutine()
+        if not done.cancelled():
+            done.result().clear()  # The traceback of what it raised leads back to this list.
 
     async def drain(self) -> None:
         """Wait for an attempt that outlived its deadline."""
         if self.straggler:
             await ended(self.straggler)
+            self.drop_late_coroutine()
             self.straggler = None
 
     def drop_late_coroutine(self) -> None:
@@ -119,13 +152,16 @@ class Caller:
             self.lane.close()
 
 
-async def _stop(job: Job, done: asyncio.Future[Any]) -> None:
-    lane = Lane()
-    try:
+async def cancel_job(job: Job) -> None:
+    with contextlib.closing(Lane()) as lane:
         for error in await (await lane.start(job.cancel)):
             logger.warning("A job could not be cancelled: %s.", type(error).__name__)
+
+
+async def _stop(job: Job, done: asyncio.Future[Any]) -> None:
+    try:
+        await cancel_job(job)
     finally:
-        lane.close()
         await ended(done)
 
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from sdax_hamilton_ir import Binding, Node, TypeCheckError, types
 
-from .state import Run
+from .state import Scope
 
 
-async def settle(run: Run, value: Any, node: Node | None = None) -> Any:
+async def settle(scope: Scope, value: Any, node: Node | None = None) -> Any:
     """Await a coroutine that a sync function returned, then check the result against `node`."""
     if type(value) is CoroutineType:
-        await run.enter_task_for(value)
+        await scope.enter_task_for(value)
         value = await value
-        if run.stopping:
+        if scope.run.stopping:
             raise asyncio.CancelledError
     if node:
         reject_result(node, value)

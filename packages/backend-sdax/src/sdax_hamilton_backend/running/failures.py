@@ -4,12 +4,14 @@ import asyncio
 import textwrap
 import traceback
 from collections.abc import Iterable
+from types import TracebackType
 
 from sdax import RetryableException
 
 _OTHERS = "_sdax_hamilton_failures"
 _ALSO = "The run also failed"
 _MOST_SHOWN = 10
+_PLUMBING = f"{__package__}."
 
 
 class NodeError(RuntimeError):
@@ -38,6 +40,27 @@ def annotate(error: BaseException, note: str) -> None:
     notes = vars(error).setdefault("__notes__", [])  # `add_note` fails on a frozen class.
     if note not in notes:
         notes.append(note)
+
+
+def hide_plumbing(error: BaseException) -> None:
+    """Take our frames out of its traceback, and those of its causes, unless they raised it."""
+    seen: set[int] = set()
+    link: BaseException | None = error
+    while link is not None and id(link) not in seen:
+        seen.add(id(link))
+        entries, trace = [], link.__traceback__
+        while trace:
+            if not (trace.tb_next and _is_plumbing(trace)):
+                entries.append(trace)
+            trace = trace.tb_next
+        for entry in reversed(entries):
+            trace = TracebackType(trace, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+        BaseException.with_traceback(link, trace)
+        link = link.__cause__ or link.__context__
+
+
+def _is_plumbing(trace: TracebackType) -> bool:
+    return str(trace.tb_frame.f_globals.get("__name__")).startswith(_PLUMBING)
 
 
 def foremost(cancellation: BaseException | None, errors: list[BaseException]) -> BaseException:

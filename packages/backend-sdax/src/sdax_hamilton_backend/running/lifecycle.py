@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from .cleanup import clean_up
-from .state import Scope
+from .state import Run, Scope
 from .tasks import outlast, spawn
 
 Paused = tuple[Coroutine[Any, Any, None], contextvars.Context]
@@ -16,7 +16,7 @@ async def _forward(scope: Scope, taken: list[Any], suspends: bool) -> None:
     run = scope.run
     try:
         if suspends:
-            await run.enter_task()
+            await scope.enter_task()
         run.values = await scope.routine.function(scope, taken)
     except BaseException as error:
         run.task = None
@@ -37,11 +37,32 @@ async def finish_nodes(scope: Scope, paused: Paused) -> None:
         await outlast(task, scope.run.cancel)
 
 
+class InUse:
+    """Records how the body of `open()` ends. A resource that crashes meanwhile cancels it."""
+
+    def __init__(self, run: Run, task: asyncio.Task[Any]) -> None:
+        self._run, self._task, self._cancels = run, task, task.cancelling()
+
+    def __enter__(self) -> None:
+        self._run.task = self._task
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        run = self._run
+        run.task = None
+        only_ours = run.stopping and self._task.uncancel() <= self._cancels
+        if isinstance(error, asyncio.CancelledError):
+            if not only_ours:
+                run.cancel(error)
+        elif error is not None:
+            run.fail(error)
+        return True
+
+
 async def finish(scope: Scope, paused: Paused | None) -> None:
     if paused:
         await finish_nodes(scope, paused)
     if scope.held or scope.stragglers:
-        scope.run.inline = False
+        scope.inline = False
         await clean_up(scope, scope.run.cancel)
     for lane in (scope.run.lanes or {}).values():
         lane.close()

@@ -14,6 +14,8 @@ from .tasks import outlast, spawn
 class Owned(Managed):
     """Exceptions cross between the tasks in lists, which the taker empties to leave no cycle."""
 
+    _alarm: NodeError | None = None
+
     async def enter(self, function: Callable[[], Any]) -> None:
         loop = asyncio.get_running_loop()
         self._raised: list[BaseException] = []
@@ -40,7 +42,10 @@ class Owned(Managed):
             self._told.append(error)
             self._turn.cancel()
             await outlast(self._owner, lambda _: None)
+        alarm, self._alarm = self._alarm, None
         if self._raised:
+            if alarm:  # Only now, with its consumers gone, can it say what went wrong.
+                self.scope.run.explain(alarm, self._raised[-1])
             raise self._raised.pop()
 
     async def _own(self, function: Callable[[], Any], entered: asyncio.Future[None]) -> None:
@@ -65,7 +70,8 @@ class Owned(Managed):
         if self.scope.committed:
             return
         self._told.insert(0, error)  # Its own scopes must see their own cancellation.
-        run, failure = self.scope.run, NodeError("The resource was cancelled while it was in use.")
-        run.fail(self.scope.annotated(failure, self.site.subject, self.site.span))
+        run = self.scope.run
+        self._alarm = NodeError("The resource was cancelled while it was in use.")
+        run.fail(self.scope.annotated(self._alarm, self.site.subject, self.site.span))
         if run.caller and run.caller.done():
             self._turn.cancel()  # No one is left to start cleanup, and the loop waits for us.

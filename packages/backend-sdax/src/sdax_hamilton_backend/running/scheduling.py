@@ -62,7 +62,7 @@ async def _run_region(namespace: Mapping[str, Any], title: str, joins: bool, sco
         try:
             region = namespace[title](scope)
             # A join would inherit the context of whichever parent happened to end last.
-            await (_within(scope.run.context.copy(), region) if joins else region)
+            await (_within(scope.context.copy(), region) if joins else region)
         except BaseException as error:
             scope.fail(error)
     if scope.run.stopping:

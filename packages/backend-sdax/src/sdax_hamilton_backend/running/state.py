@@ -12,7 +12,7 @@ from attrs import define, field
 
 from sdax_hamilton_ir import Node, Span
 
-from .failures import annotate, foremost, ordinary
+from .failures import annotate, foremost, hide_plumbing, ordinary
 from .threads import Lane
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ class Routine:
     namespace: Mapping[str, Any]
     blame: Mapping[int, Node]
     release_all: Callable[["Scope"], Coroutine[Any, Any, None]]
+    instant: bool
+    """No step is expected to wait, and none has anything to release."""
     function: Callable[["Scope", list[Any]], Coroutine[Any, Any, Any]] = field(init=False)
 
 
@@ -39,12 +41,8 @@ class Run:
     """Most runs need little of this, so the defaults are on the class, where they cost nothing."""
 
     stopping = False
-    inline = True
-    """The nodes start on the caller's stack. They move to a task when one of them has to wait."""
     task: "asyncio.Task[Any] | None" = None
-    """The task that runs the nodes, for as long as it may be cancelled."""
-    context: contextvars.Context
-    """The caller's context variables, as they were before any node could set one."""
+    """The task that the first failure cancels: that of the nodes, or of the body of `open()`."""
     caller: "asyncio.Task[Any] | None" = None
     values: dict[str, Any] | None = None
     cancellation: BaseException | None = None
@@ -58,22 +56,6 @@ class Run:
         """The first failure so far."""
         return self.errors[0][0] if self.errors else None
 
-    async def enter_task(self) -> None:
-        if self.inline:
-            self.inline = False
-            self.context = contextvars.copy_context()
-            await _pause()
-            if self.stopping:
-                raise asyncio.CancelledError
-            self.task = asyncio.current_task()
-
-    async def enter_task_for(self, coroutine: Coroutine[Any, Any, Any]) -> None:
-        try:
-            await self.enter_task()
-        except BaseException:
-            coroutine.close()
-            raise
-
     def fail(self, error: BaseException) -> None:
         """Record a failure. The first one cancels the running nodes, once."""
         if self.errors is None:
@@ -83,6 +65,13 @@ class Run:
             self.stopping = True
             if self.task:
                 self.task.cancel()
+
+    def explain(self, symptom: BaseException, cause: BaseException) -> None:
+        """Put a failure in the place of an earlier one that only told of it."""
+        self.errors = [
+            (cause, cause.__traceback__) if entry[0] is symptom else entry
+            for entry in self.errors or ()
+        ]
 
     def cancel(self, error: BaseException) -> None:
         if self.cancellation is None:
@@ -124,6 +113,7 @@ class Run:
                 if frame.f_globals is namespace:
                     with contextlib.suppress(RuntimeError):  # Another run is still in it.
                         frame.clear()
+            hide_plumbing(error)
         return foremost(cancellation, [error for error, _ in errors])
 
 
@@ -131,6 +121,10 @@ class Scope:
     """What one pass through a block holds. `item` is its index in each fan-out around it."""
 
     item: tuple[int, ...] = ()
+    inline = True
+    """The nodes start on the caller's stack. They move to a task when one of them has to wait."""
+    context: contextvars.Context
+    """The context variables as they were before any of its nodes could set one."""
     slots: list[Any] | None = None
     regions_left = 0
     held: "dict[str, Held] | None" = None
@@ -145,14 +139,33 @@ class Scope:
         self.run = run
         self.routine = routine
 
+    async def enter_task(self) -> None:
+        if self.inline:
+            self.inline = False
+            self.context = contextvars.copy_context()
+            await _pause()
+            if self.run.stopping:
+                raise asyncio.CancelledError
+            if not self.item:
+                self.run.task = asyncio.current_task()
+
+    async def enter_task_for(self, coroutine: Coroutine[Any, Any, Any]) -> None:
+        try:
+            await self.enter_task()
+        except BaseException:
+            coroutine.close()
+            raise
+
     def fail(self, error: BaseException, node: Node | None = None) -> None:
         """Record what a node raised, unless it is only the run being stopped."""
         run = self.run
         if isinstance(error, GeneratorExit):
             raise error
-        if error is run.cancellation or (
-            run.stopping and isinstance(error, asyncio.CancelledError)
-        ):
+        if error is run.cancellation:
+            return
+        if run.stopping and isinstance(error, asyncio.CancelledError):
+            # A task group's frame holds the error, and so would keep our values in a cycle.
+            error.__traceback__ = error.__context__ = None
             return
         # A node's StopIteration comes out of a coroutine as the cause of a RuntimeError.
         node = node or self._blamed(error) or self._blamed(error.__cause__)

@@ -20,8 +20,8 @@ def spawn(
     return loop.create_task(coroutine, context=context)
 
 
-async def ended(future: asyncio.Future[Any]) -> None:
-    """Wait until `future` is done. Cancelling the wait leaves it alone."""
+async def ended(future: asyncio.Future[Any], seconds: float | None = None) -> None:
+    """Wait until `future` is done, or for `seconds`. Cancelling the wait leaves it alone."""
     if future.done():
         return
     waiter = future.get_loop().create_future()
@@ -31,11 +31,13 @@ async def ended(future: asyncio.Future[Any]) -> None:
             waiter.set_result(None)
 
     future.add_done_callback(wake)
+    timer = future.get_loop().call_later(seconds, wake, None) if seconds else None
     try:
         await waiter
-    except asyncio.CancelledError:
+    finally:
         future.remove_done_callback(wake)
-        raise
+        if timer:
+            timer.cancel()
 
 
 async def outlast(future: asyncio.Future[Any], on_cancel: Callable[[BaseException], None]) -> None:
