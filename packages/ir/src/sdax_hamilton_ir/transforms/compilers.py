@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from attrs import field, frozen
 
@@ -91,6 +91,10 @@ class Compiled:
 
 class TransformCompiler(abc.ABC):
     """One engine. Only `execute` may read rows, and nothing may change a frame that it is given."""
+
+    frame_class: ClassVar[type | None] = None
+    """The class that it takes and gives, if there is one. With it, `analyze` runs before a run
+    does, and a `Source` can be read for this engine."""
 
     @property
     @abc.abstractmethod

@@ -6,6 +6,7 @@ from typing import Any
 
 from sdax_hamilton_ir.tables import Decimal as Decimal128
 from sdax_hamilton_ir.tables import Duration, Timestamp
+from sdax_hamilton_ir.transforms import EvaluationError
 
 from .arrow_types import from_arrow, to_arrow, to_scalar
 from .authoring.column_types import (
@@ -34,7 +35,7 @@ from .authoring.column_types import (
     UInt32,
     UInt64,
 )
-from .authoring.declarations import Source, TableField, TableSchema
+from .authoring.declarations import RowCheck, Source, TableField, TableSchema
 from .authoring.reading import schema_of
 from .checking import TableCheck
 from .errors import Failure, SchemaError
@@ -46,6 +47,11 @@ from .writing import write_parquet
 # Importing Hamilton takes seconds, so this is done only for a program that has paid that already.
 if "hamilton.plugins.polars_extensions" in sys.modules:
     importlib.import_module(".polars_json", __name__)
+from .transforms.decorator import portable, trace
+from .transforms.expressions import Expr, col, lit
+from .transforms.functions import coalesce, concat_str, greatest, least, row_count, when
+from .transforms.predicates import keep_rows, with_verdict
+from .transforms.table import Table, concat
 
 __all__ = [
     "Any",
@@ -57,6 +63,8 @@ __all__ = [
     "DurationMicro",
     "DurationMilli",
     "DurationNano",
+    "EvaluationError",
+    "Expr",
     "Failure",
     "Float32",
     "Float64",
@@ -70,10 +78,12 @@ __all__ = [
     "NoNulls",
     "NoNullsInside",
     "Part",
+    "RowCheck",
     "Rule",
     "SchemaError",
     "Source",
     "String",
+    "Table",
     "TableCheck",
     "TableField",
     "TableSchema",
@@ -89,11 +99,24 @@ __all__ = [
     "UInt16",
     "UInt32",
     "UInt64",
+    "coalesce",
+    "col",
+    "concat",
+    "concat_str",
     "from_arrow",
+    "greatest",
+    "keep_rows",
+    "least",
+    "lit",
+    "portable",
     "register_frame",
+    "row_count",
     "schema_of",
     "stored_schema",
     "to_arrow",
     "to_scalar",
+    "trace",
+    "when",
+    "with_verdict",
     "write_parquet",
 ]

@@ -79,6 +79,8 @@ class TableCheck:
                 if cast.risky:
                     rules.append(Rule(column, Lossless(cast.target)))
             rules += by_column[name]
+        if failures:  # A row check may read a column that is missing or mistyped.
+            rules = [rule for rule in rules if not isinstance(rule.test, tables.RowCheck)]
         if self._role == "result":
             failures += (Failure(str(name), "is not in the schema") for name in counts)
         return rules, targets, failures
@@ -86,4 +88,8 @@ class TableCheck:
 
 def _rules(schema: tables.Schema, known: tables.Schema | None) -> dict[str, list[Rule]]:
     remaining = tables.unproven(known, schema) if known else schema
-    return {column.name: list(rules_of(column)) for column in remaining.columns}
+    rules = {column.name: list(rules_of(column)) for column in remaining.columns}
+    for check in remaining.checks:
+        first = schema[check.predicate.columns[0]]
+        rules[first.name].append(Rule(first, check))
+    return rules

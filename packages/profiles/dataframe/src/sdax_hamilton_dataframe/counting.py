@@ -40,6 +40,7 @@ def counter(rule: Rule) -> Counter:
             return _repeats
         case tables.Constraint() as constraint:
             return functools.partial(_count_failing, to_arrow(kind), _test(constraint, kind))
+    raise TypeError("A row check needs the whole frame.")
 
 
 def _test(constraint: tables.Constraint, kind: tables.ColumnType) -> Callable[[Any], Any]:

@@ -28,6 +28,10 @@ from .frames import adapter_for
 from .guarding import Guarding, Preflight, all_at_once
 from .sources.nodes import add_load_nodes, reading_adapter
 from .sources.reading import SourceReader
+from .transforms.nodes import ANY_FRAME, trace_nodes
+from .transforms.placement import check_engines, place_nodes
+from .transforms.planning import lower_transforms
+from .transforms.table import Table
 
 
 class DataFrameProfile(Profile):
@@ -45,6 +49,8 @@ class DataFrameProfile(Profile):
         self._declared: dict[str, Demand] = {}
 
     def read_type(self, annotation: Any, read: Callable[[Any], types.Type]) -> types.Type | None:
+        if annotation is Table:
+            return types.Table(ANY_FRAME)
         schema, scan = marks_of(annotation)
         if not (schema or scan):
             return None
@@ -64,11 +70,13 @@ class DataFrameProfile(Profile):
         return modifier
 
     def extend(self, graph: Graph) -> Graph:
+        graph = place_nodes(trace_nodes(graph, self.options), self.options)
         graph = add_load_nodes(graph, self.options.engine)
         self._declared = {n.name: Demand(n.type, n.type_span or n.span) for n in graph.nodes}
         return graph
 
     def check(self, plan: Plan) -> Iterable[Diagnostic]:
+        yield from check_engines(plan, self.options)
         for node in plan.graph.nodes:
             places = [(node.type, node.type_span), *((b.type, b.span) for b in node.bindings)]
             for term, span in places:
@@ -84,13 +92,14 @@ class DataFrameProfile(Profile):
                         )
 
     def lower(self, plan: Plan) -> Plan:
+        plan, proven = lower_transforms(plan, self.options)
         checks: list[Preflight] = []
         nodes = tuple(self._with_reader(node, checks) for node in plan.graph.nodes)
         if checks:
             surveys: Preflight = functools.partial(all_at_once, checks)
             preflight = (*plan.preflight, surveys)
             plan = evolve(plan, graph=evolve(plan.graph, nodes=nodes), preflight=preflight)
-        return Guarding(plan, self._declared, proven={}).apply()
+        return Guarding(plan, self._declared, proven).apply()
 
     def _with_reader(self, node: Node, checks: list[Preflight]) -> Node:
         table = node.type

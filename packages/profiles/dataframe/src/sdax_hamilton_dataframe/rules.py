@@ -34,10 +34,13 @@ class Lossless:
 
 @frozen
 class Rule:
-    """`compiled` is where each engine may keep its own form of the rule, from run to run."""
+    """`compiled` is where each engine may keep its own form of the rule, from run to run.
+
+    The `column` of a row check is the first that it reads.
+    """
 
     column: tables.Column
-    test: NoNulls | NoNullsInside | Lossless | tables.Constraint
+    test: NoNulls | NoNullsInside | Lossless | tables.Constraint | tables.RowCheck
     compiled: dict[str, Any] = field(factory=dict, eq=False, repr=False)
 
     @property
@@ -46,6 +49,8 @@ class Rule:
 
     def __str__(self) -> str:
         """What is wrong with a column that breaks the rule."""
+        if isinstance(self.test, tables.RowCheck):
+            return f"fails the row check {self.test.name}"
         return f"fails {self.test}" if isinstance(self.test, tables.Constraint) else str(self.test)
 
 

@@ -11,6 +11,8 @@ from attrs import field, frozen
 
 from sdax_hamilton_ir import Span, tables
 
+from ..transforms.expressions import Expr
+
 
 @frozen
 class ColumnOf:
@@ -80,6 +82,19 @@ class TableField:
     unique: bool = False
 
 
+def _condition(given: object, role: str) -> tables.Expression:
+    if not (isinstance(given, Expr) and (flat := given.tree.flatten()).columns):
+        raise TypeError(f'{role} takes an expression of columns, such as col("qty") > 0.')
+    return flat
+
+
+class RowCheck:
+    """A condition across columns, assigned to a name in a schema. A row fails if it is false."""
+
+    def __init__(self, condition: Expr) -> None:
+        self.predicate = _condition(condition, "RowCheck")
+
+
 class Source:
     """Reads a parameter from a Parquet file, or from a folder of them.
 
@@ -87,6 +102,7 @@ class Source:
         path: Where to read.
         path_from: The input or config key that holds the path, in place of `path`.
         projection_schema: The columns to read. Without it, all are read and none is checked.
+        filter: The rows to read, such as `col("year") >= 2020`. It may use any stored column.
     """
 
     def __init__(
@@ -95,10 +111,12 @@ class Source:
         *,
         path_from: str | None = None,
         projection_schema: type[TableSchema] | None = None,
+        filter: Expr | None = None,
     ) -> None:
         if (path is None) == (path_from is None):
             raise TypeError("A Source takes either a path or path_from.")
         if not isinstance(projection_schema, _Subscriptable | None):
             raise TypeError("projection_schema must be a subclass of TableSchema.")
-        self.scan = tables.Scan(None if path is None else os.fspath(path), path_from)
+        predicate = None if filter is None else _condition(filter, "filter")
+        self.scan = tables.Scan(None if path is None else os.fspath(path), path_from, predicate)
         self.projection_schema = projection_schema

@@ -14,10 +14,11 @@ from typing import Any
 from attrs import frozen
 
 from sdax_hamilton_ir import Diagnostic, Span, diagnostic, qualified_name, raise_if_any, tables
+from sdax_hamilton_ir.transforms import check_predicate
 
 from .column_types import PLAIN
 from .constraints import constraints_of
-from .declarations import ColumnOf, Source, TableField, TableSchema
+from .declarations import ColumnOf, RowCheck, Source, TableField, TableSchema
 from .spans import spans_of
 
 _known: weakref.WeakKeyDictionary[type, tables.Schema] = weakref.WeakKeyDictionary()
@@ -77,7 +78,13 @@ def _read(cls: type[TableSchema]) -> tables.Schema:
     bases = tuple(map(qualified_name, _ancestry(cls)[1:]))
     doc = next((base.__doc__ for base in _ancestry(cls) if base.__doc__), "")
     span, _ = spans_of(cls)
-    return tables.Schema(qualified_name(cls), tuple(columns), inspect.cleandoc(doc), bases, span)
+    named = {name: item for owner in reversed(_ancestry(cls)) for name, item in vars(owner).items()}
+    checks = (tables.RowCheck(n, c.predicate) for n, c in named.items() if isinstance(c, RowCheck))
+    schema = tables.Schema(
+        qualified_name(cls), tuple(columns), inspect.cleandoc(doc), bases, span, tuple(checks)
+    )
+    raise_if_any(f for check in schema.checks for f in check_predicate(check.predicate, schema))
+    return schema
 
 
 def _fault(cls: type, name: str, span: Span | None, problem: str) -> Diagnostic:

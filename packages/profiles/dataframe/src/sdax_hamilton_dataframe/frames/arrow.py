@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from sdax_hamilton_ir import tables
 
 from ..arrow_types import from_arrow, to_arrow
+from ..sources.skipping import coarse_filter
 from .interface import LocalFrame, Part
 
 
@@ -37,6 +38,8 @@ class ArrowFrame(LocalFrame):
     @classmethod
     def read(cls, part: Part, scan: tables.Scan, **needs: Any) -> Any:
         dataset = pq.ParquetDataset(list(part.files), partitioning=None)
+        if scan.filter and (coarse := coarse_filter(scan.filter, dataset.schema)) is not None:
+            dataset = pq.ParquetDataset(list(part.files), partitioning=None, filters=coarse)
         table = dataset.read(list(part.columns))
         for name, value in part.constants.items():
             table = table.append_column(name, pa.repeat(value, len(table)))

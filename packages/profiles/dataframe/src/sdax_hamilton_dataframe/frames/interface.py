@@ -38,6 +38,8 @@ class Frame(abc.ABC):
     lazy: ClassVar[bool] = False
     lenient: ClassVar[bool] = False
     """Whether floats may stand for integers, and fine time units for coarse, value by value."""
+    filters: ClassVar[bool] = False
+    """Whether `read` applies the whole of a scan's filter. If not, that is done afterwards."""
 
     def __init__(self, native: Any) -> None:
         self.native = native
@@ -99,6 +101,10 @@ class LocalFrame(Frame):
         return self._converted[column.name]
 
     def count(self, rule: Rule) -> int:
+        if isinstance(rule.test, tables.RowCheck):
+            from ..transforms.predicates import count_false  # Which itself needs the adapters.
+
+            return count_false(self.native, rule.test.predicate)
         if "arrow" not in rule.compiled:
             rule.compiled["arrow"] = counter(rule)
         return int(rule.compiled["arrow"](self.values(rule.column)))

@@ -48,6 +48,12 @@ class PandasFrame(LocalFrame):
         self._converted[column.name] = pa.nulls(len(series))
         return tables.NULL
 
+    def held_type(self, name: str, dtype: Any) -> tables.ColumnType:
+        """The type of a column that no schema describes. Only objects have to be looked at."""
+        if dtype != np.dtype(object) and not isinstance(dtype, pd.CategoricalDtype):
+            return _declared(dtype)
+        return self._held(self.series(name), tables.Column(name, tables.NULL))
+
     def _held(self, series: Any, column: tables.Column) -> tables.ColumnType:
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.dtype.categories

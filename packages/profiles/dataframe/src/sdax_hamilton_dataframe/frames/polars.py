@@ -13,6 +13,7 @@ from ..arrow_types import from_arrow, to_arrow
 from ..counting import are_distinct
 from ..errors import SchemaError
 from ..rules import NoNulls, Rule
+from ..transforms.predicates import keep_rows
 from .interface import Frame, LocalFrame, Part
 
 
@@ -43,7 +44,7 @@ def _with_maps(actual: tables.ColumnType, declared: tables.ColumnType) -> tables
     return actual
 
 
-def _column(name: str) -> pl.Expr:
+def column_named(name: str) -> pl.Expr:
     """`pl.col` takes `*` and `^...$` for patterns."""
     if name == "*" or (name.startswith("^") and name.endswith("$")):
         return pl.col(f"^{pl.escape_regex(name)}$")
@@ -51,6 +52,8 @@ def _column(name: str) -> pl.Expr:
 
 
 class _Polars(Frame):
+    filters = True
+
     @functools.cached_property
     def dtypes(self) -> Mapping[str, pl.DataType]:
         if self.lazy:
@@ -74,7 +77,7 @@ class _Polars(Frame):
         if not dtypes and list(schema.by_name) == self.names():
             return self.native
         return self.native.select(
-            _column(name).cast(dtypes[name]) if name in dtypes else _column(name)
+            column_named(name).cast(dtypes[name]) if name in dtypes else column_named(name)
             for name in schema.by_name
         )
 
@@ -86,7 +89,9 @@ class _Polars(Frame):
                 pl.lit(pl.Series(pa.repeat(value, 1))).first().alias(name)
                 for name, value in part.constants.items()
             )
-        plan = plan.select(map(_column, (*part.columns, *part.constants)))
+        plan = plan.select(map(column_named, (*part.columns, *part.constants)))
+        if scan.filter:
+            plan = keep_rows(plan, scan.filter)
         return plan if cls.lazy else plan.collect()
 
     @classmethod
@@ -139,7 +144,7 @@ class LazyPolarsFrame(_Polars):
             check,
             predicate_pushdown=False,
             slice_pushdown=False,
-            projection_pushdown=True,
+            projection_pushdown=not any(isinstance(r.test, tables.RowCheck) for r in rules),
             validate_output_schema=False,
             streamable=not any(rule.needs_all_rows for rule in rules),
         )

@@ -12,6 +12,7 @@ from sdax_hamilton_ir import Node, tables, types
 from ..checking import TableCheck
 from ..errors import SchemaError
 from ..frames import Frame
+from ..transforms.predicates import keep_rows, widened_for
 from .footers import Piece, Survey
 
 Location = str | os.PathLike[str]
@@ -24,7 +25,10 @@ class SourceReader:
         assert table.scan
         self._scan = table.scan
         self._adapter = adapter
-        self._survey = Survey(node.name, node.span, table.schema)
+        self._schema = stored = table.schema
+        if stored and table.scan.filter:
+            stored = widened_for(stored, table.scan.filter)
+        self._survey = Survey(node.name, node.span, stored, filtered=bool(table.scan.filter))
         self._key = None if table.scan.path_from is None else node.dependencies[0]
 
     def preflight(self, supplied: Mapping[str, Any]) -> None:
@@ -35,8 +39,10 @@ class SourceReader:
     def __call__(self, path: Location | None = None, **needs: Any) -> Any:
         location = self._scan.path or "" if path is None else path
         schema, pieces = self._survey(location)  # Again, since the files may have changed.
+        schema = self._schema or schema
         # Constraints wait for the whole table, as `unique` must.
-        shape = evolve(schema, columns=tuple(evolve(c, constraints=()) for c in schema.columns))
+        bare = tuple(evolve(column, constraints=()) for column in schema.columns)
+        shape = evolve(schema, columns=bare, checks=())
         parts = [self._read(piece, shape, needs) for piece in pieces]
         # To pandas, a NaN that was read is a null.
         known = None if self._adapter.lenient else shape
@@ -50,7 +56,10 @@ class SourceReader:
         check = TableCheck(shape, subject, "argument", piece.proven if self._adapter.lazy else None)
         try:
             with _naming(subject):
-                return check(self._adapter.read(piece.part, self._scan, **needs))
+                frame = self._adapter.read(piece.part, self._scan, **needs)
+                if self._scan.filter and not self._adapter.filters:
+                    frame = keep_rows(frame, self._scan.filter)
+                return check(frame)
         except Exception:
             for file in piece.part.files if others else ():  # To say which one is at fault.
                 self._read(evolve(piece, part=evolve(piece.part, files=(file,))), shape, needs)

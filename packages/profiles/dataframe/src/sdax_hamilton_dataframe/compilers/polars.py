@@ -1,0 +1,120 @@
+"""Portable nodes on Polars. An eager frame's query is planned lazily too."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+from narwhals import Expr
+
+from sdax_hamilton_ir import tables
+from sdax_hamilton_ir.transforms import Compiled, CompilerInfo, SortKey, typed
+
+from ..frames.polars import column_named, from_polars, to_polars
+from ..lowering import Lowering, NarwhalsCompiler, Rules
+from . import describe
+
+
+class PolarsRules(Rules):
+    def native_column(self, frame: Any, name: str) -> Any:
+        return pl.col(str(name))
+
+    def native_literal(self, value: Any, type: tables.ColumnType) -> Any:
+        return pl.lit(value, to_polars(type))
+
+    def with_native_columns(self, frame: Any, columns: dict[str, Any]) -> Any:
+        return frame.with_columns(**columns)
+
+    def make_literal(self, value: Any, type: tables.ColumnType) -> Expr:
+        if isinstance(type, tables.Timestamp) and type.zone and type.zone != "UTC":
+            in_utc = super().make_literal(value, tables.Timestamp(type.unit, "UTC"))
+            return in_utc.dt.convert_time_zone(type.zone)
+        made = super().make_literal(value, type)
+        return self.convert(made, type) if type in tables.INTEGERS else made
+
+    def quotient(self, dividend: Expr, divisor: Expr) -> Expr:
+        dividend = self.shared(dividend)
+        return dividend / self._varying(divisor, dividend)
+
+    def power(self, call: typed.Call, a: Expr, b: Expr) -> Expr:
+        a = self.column(self.name_of(a))
+        return super().power(call, a, self._varying(b, a))
+
+    def _varying(self, value: Expr, other: Expr) -> Expr:
+        """`value`, wherever `other` isn't null, in a form that Polars can't see to be constant.
+
+        It would divide by multiplying with the reciprocal, which makes 49 / 49 less than 1.
+        """
+        return value + other.is_null().cast(nw.Float64)
+
+    def is_in(self, call: typed.Call, a: Expr, choices: tuple[Any, ...]) -> Expr:
+        type = call.arguments[0].type
+        listed = pl.Series(choices).cast(to_polars(type), strict=False).drop_nulls().implode()
+        return self.native(lambda column: column.is_in(listed), a)
+
+    def from_text(self, text: Expr, to: tables.ColumnType) -> Expr:
+        return text.str.to_date("%Y-%m-%d") if to == tables.DATE else self.convert(text, to)
+
+
+class PolarsLowering(Lowering):
+    rules = PolarsRules
+
+    def read(self, frame: Any, columns: Mapping[str, typed.Column]) -> Any:
+        return frame.lazy().select(
+            # Categories are read as the strings that they stand for.
+            (read.cast(pl.String) if column.type == tables.STRING else read).alias(name)
+            for name, column in columns.items()
+            for read in [column_named(column.name)]
+        )
+
+    def write(self, frame: Any, columns: Sequence[tuple[str, typed.Column]]) -> Any:
+        return frame.select(pl.col(name).alias(column.name) for name, column in columns)
+
+    def first_rows(
+        self, frame: Any, keys: list[str], order: Sequence[SortKey], nulls_last: bool
+    ) -> Any:
+        if not order:
+            return super().first_rows(frame, keys, order, nulls_last)
+        ordered = self.sort(frame, order, nulls_last).to_native()
+        return nw.from_native(ordered.unique(keys, keep="first"))
+
+    def head(self, frame: Any, rows: int) -> Any:
+        return frame.head(rows) if rows < 2**32 else frame  # No frame has more.
+
+
+class PolarsCompiler(NarwhalsCompiler):
+    lowering = PolarsLowering
+    frame_class = pl.DataFrame
+    scan_class = pl.LazyFrame
+    value_errors = (pl.exceptions.InvalidOperationError,)
+
+    @functools.cached_property
+    def info(self) -> CompilerInfo:
+        return describe("polars", lazy=True)
+
+    def owns(self, frame: object) -> bool:
+        return isinstance(frame, pl.DataFrame | pl.LazyFrame)
+
+    def schema(self, frame: Any) -> tables.Schema:
+        return _schema(tuple(frame.collect_schema().items()))
+
+    def run(
+        self, compiled: Compiled, inputs: Mapping[str, Any], parameters: Mapping[str, Any]
+    ) -> Mapping[str, Any]:
+        plans = super().run(compiled, inputs, parameters)
+        lazy = any(isinstance(frame, pl.LazyFrame) for frame in inputs.values())
+        return plans if lazy else self.collect(plans)
+
+    def collect(self, frames: Mapping[str, Any]) -> Mapping[str, Any]:
+        if len(frames) == 1:
+            return {name: self.evaluating(plan.collect) for name, plan in frames.items()}
+        return dict(zip(frames, self.evaluating(pl.collect_all, frames.values()), strict=True))
+
+    def problem(self, error: Exception) -> str | None:
+        return super().problem(error) if "conversion from" in str(error) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _schema(dtypes: tuple[tuple[str, pl.DataType], ...]) -> tables.Schema:
+    return tables.Schema("", tuple(tables.Column(n, from_polars(d), True) for n, d in dtypes))

@@ -1,0 +1,98 @@
+"""`@portable`, and what a direct call of a portable function does."""
+
+import asyncio
+import concurrent.futures
+import contextvars
+import functools
+import inspect
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from sdax_hamilton_ir import Allowlist, Options, read_allowlist
+from sdax_hamilton_ir.transforms import Query
+
+from ..authoring.reading import marks_of
+from ..checking import TableCheck
+from .rewriting import projecting
+from .running import Runner
+from .table import Table
+from .tracing import Traced, trace_function
+
+
+class Portable:
+    """A function that is traced when it is first needed, and never again."""
+
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+        self.function = function
+        self._options = options
+        self._signature = inspect.signature(function)
+
+    @functools.cached_property
+    def traced(self) -> Traced:
+        return trace_function(self.function)
+
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        if any(type(argument) is Table for argument in (*args, *kwargs.values())):
+            return self.function(*args, **kwargs)  # Another portable function is being traced.
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        checks, runner, result_check = self._parts
+        result = runner(
+            **{n: checks[n](v) if n in checks else v for n, v in bound.arguments.items()}
+        )
+        if inspect.iscoroutine(result):
+            # On a thread of its own, since this one may be running a loop already.
+            with concurrent.futures.ThreadPoolExecutor(1) as thread:
+                result = thread.submit(contextvars.copy_context().run, asyncio.run, result).result()
+        return result_check(result) if result_check else result
+
+    @functools.cached_property
+    def _parts(self) -> tuple[dict[str, TableCheck], Runner, TableCheck | None]:
+        traced, name = self.traced, self.function.__name__
+        checks = {
+            parameter: TableCheck(schema, f"The argument {parameter!r} of {name!r}", "argument")
+            for parameter, schema in traced.schemas.items()
+            if schema
+        }
+        query = projecting(traced.query, traced.schemas, {})
+        declared = marks_of(traced.returns)[0]
+        result_check = (
+            TableCheck(declared, f"The result of {name!r}", "result") if declared else None
+        )
+        return checks, Runner(name, None, query, self._options, traced.schemas), result_check
+
+
+_known: weakref.WeakKeyDictionary[Any, weakref.ref[Portable]] = weakref.WeakKeyDictionary()
+
+
+def portable(
+    function: Callable[..., Any] | None = None,
+    *,
+    plugin_allowlist: Allowlist | Iterable[str] | None = None,
+) -> Callable[..., Any]:
+    """Make a function of `Table`s a node that runs on any engine. Called with frames, it runs.
+
+    Args:
+        plugin_allowlist: The third-party engines for direct calls. A `Driver` has its own.
+    """
+    if function is None:
+        return functools.partial(portable, plugin_allowlist=plugin_allowlist)
+    held = Portable(function, Options(None, read_allowlist(plugin_allowlist)))
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        return held.call(*args, **kwargs)
+
+    _known[run] = weakref.ref(held)
+    return run
+
+
+def portable_of(function: object) -> Portable | None:
+    """Not an attribute, since `functools.wraps` would copy that to a wrapper which must run."""
+    return _known[function]() if inspect.isfunction(function) and function in _known else None
+
+
+def trace(function: Callable[..., Any]) -> Query:
+    """The query of a function of `Table`s, portable or plain. Raises `GraphError`."""
+    return (found.traced if (found := portable_of(function)) else trace_function(function)).query

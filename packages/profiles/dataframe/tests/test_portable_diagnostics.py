@@ -1,0 +1,97 @@
+import linecache
+import textwrap
+
+import pytest
+
+from sdax_hamilton import Driver, GraphError
+
+FLOW = """
+from typing import Annotated
+from sdax_hamilton_dataframe import *
+
+class Sales(TableSchema):
+    shop: str
+    qty: int
+    price: float
+
+class Net(TableSchema):
+    net: float
+
+def _maybe(table, floor):
+    return table if floor is None else table.filter(col("qty") > floor)
+
+@portable
+def node(t: Annotated[Table, Sales], n: int, cap: int | None) -> {returns}:
+{body}
+"""
+
+
+@pytest.fixture
+def faults(module_from):
+    def build(body, returns="Table"):
+        source = FLOW.format(body=textwrap.indent(body, "    "), returns=returns)
+        with pytest.raises(GraphError) as caught:
+            Driver(module_from(source))
+        return caught.value.diagnostics
+
+    return build
+
+
+def marked(diagnostic):
+    span = diagnostic.labels[0].span
+    return linecache.getline(span.path, span.line)[span.column - 1 :][: span.width]
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "place"),
+    [
+        ('return t.filter(col("qyt") > 1)', "unknown-column", 'col("qyt")'),
+        ('return t.filter(col("shop") > 1)', "expression-type", 'col("shop") > 1'),
+        ('return t.select(col("shop").sum())', "expression-type", 'col("shop").sum()'),
+        ('return t.select(col("price").cast(str))', "expression-type", 'col("price").cast(str)'),
+        ('return t.drop("qty").sort("qty")', "unknown-column", 't.drop("qty").sort("qty")'),
+        ('return t.join(t, on="shop").limit(1)', "column-collision", None),
+        ('return t.rename({"qty": "shop"})', "column-collision", 't.rename({"qty": "shop"})'),
+        ('return concat([t, t.drop("qty")])', "union-mismatch", 'concat([t, t.drop("qty")])'),
+        ("if n > 1:\n    return t", "symbolic-parameter", None),
+        ("return t if cap is None else t.limit(1)", "symbolic-parameter", "cap"),
+        ("return _maybe(t, cap)", "symbolic-parameter", "floor"),
+        ('return t.select(f"c{n}")', "symbolic-parameter", None),
+        ("return t.select(range(n))", "symbolic-parameter", "range(n)"),
+        ('return t.filter(0 < col("qty") < 5)', "invalid-portable", None),
+        ('return t.with_columns(col("qty").sum())', "invalid-portable", None),
+        ('return t.group_by("shop").agg("qty")', "invalid-portable", None),
+        ('return t.unique("shop", keep="first")', "invalid-portable", None),
+        ("return t.pivot()", "invalid-portable", "t.pivot"),
+        ("return 1", "invalid-portable", None),
+        ("for _ in range(1000):\n    t = t.limit(1)\nreturn t", "query-too-large", None),
+        ("for _ in range(99):\n    t = concat([t, t])\nreturn t", "query-too-large", None),
+        ('return t.select(sum([col("qty")] * 300))', "query-too-large", None),
+    ],
+)
+def test_a_mistake_is_a_diagnostic_where_it_was_written(faults, body, code, place):
+    found = faults(body)
+    assert {fault.code for fault in found} == {code}
+    assert "flow" in found[0].labels[0].span.file
+    assert place in (None, marked(found[0]))
+
+
+def test_every_mistake_is_reported_once_with_the_nearest_name(faults):
+    body = 'return t.with_columns(a=col("qyt") + 1, b=col("shop") * 2).filter(col("a") > col("b"))'
+    misspelt, mistyped = faults(body)
+    assert misspelt.remedy == "Did you mean 'qty'?"
+    assert "not String" in mistyped.message
+
+
+@pytest.mark.parametrize(
+    ("columns", "problem"),
+    [
+        ('nett=col("price")', "no column 'net'"),
+        ('net=col("shop")', "'net' as String, not Float64"),
+        ('net=col("price") / col("qty")', "'net' as Float64 | None, not Float64"),
+        ('"qty", net=col("price") * 2', "the extra column 'qty'"),
+    ],
+)
+def test_the_inferred_schema_is_held_to_the_declared_one(faults, columns, problem):
+    first, *_ = faults(f"return t.select({columns})", "Annotated[Table, Net]")
+    assert (first.code, first.message.endswith(problem)) == ("output-mismatch", True)
