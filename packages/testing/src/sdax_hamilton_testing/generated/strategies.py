@@ -48,6 +48,9 @@ class Case:
         nodes = "".join(f"\n  {_describe(node)}" for node in self.plan.graph.nodes)
         return f"<Case for {self.plan.outputs}, given {[*self.inputs, *self.overrides]}:{nodes}>"
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # Otherwise Hypothesis prints every field of every node.
+
 
 @st.composite
 def cases(draw: st.DrawFn, *, min_steps: int = 1, max_steps: int = 8) -> Case:
