@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from sdax_hamilton import Acquisition
+from sdax_hamilton import Acquisition, Driver
 from sdax_hamilton_backend import PreparedPlan
 from sdax_hamilton_ir import (
     Binding,
@@ -74,3 +74,13 @@ async def test_a_deep_ladder_that_never_waits_does_not_overflow_under_eager_task
 def test_names_are_never_read_as_code():
     name = "x'\")\nraise SystemExit #"
     assert plan_for([node(name, []), node("{out}", [name])]).run() == {"{out}": 2}
+
+
+def test_fan_outs_nest_400_deep(module_from):
+    lines = ["from hamilton.htypes import Collect, Parallelizable"]
+    for level in range(400):
+        below = f"sum{level + 1}" if level < 399 else "item400"
+        lines.append(f"def item{level + 1}(item{level}: int) -> Parallelizable[int]: yield 0")
+        lines.append(f"def sum{level}({below}: Collect[int]) -> int: return sum({below}) + 1")
+    plan = Driver(module_from("\n".join(lines))).prepare("sum0")
+    assert plan.run(inputs={"item0": 0}) == {"sum0": 400}

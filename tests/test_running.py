@@ -3,12 +3,14 @@ import contextvars
 import gc
 import traceback
 import weakref
+from collections.abc import AsyncIterator
 from typing import Any
 
 import pytest
+from hamilton.htypes import Collect, Parallelizable
 from sdax import RetryableException
 
-from sdax_hamilton import Driver, NodeError, TypeCheckError, execution, failures
+from sdax_hamilton import Driver, NodeError, TypeCheckError, execution, failures, resource
 
 
 class Blob:
@@ -242,3 +244,78 @@ async def test_results_are_checked_once_and_unproved_edges_always(module_of):
     assert await driver.prepare("rows", check_outputs=False).execute() == {"rows": [1, "secret"]}
     with pytest.raises(TypeCheckError, match="argument 'vague' of 'strict'"):
         await driver.prepare("strict", check_outputs=False).execute()
+
+
+@pytest.mark.parametrize("where", ["draw", "thread", "release", "timeout"])
+async def test_a_failed_fan_out_frees_its_values_without_the_collector(
+    module_of, no_collector, where
+):
+    made = weakref.WeakSet()
+
+    def blob(place):
+        if place == where:
+            raise KeyError
+        made.add(value := Blob())
+        return value
+
+    def item() -> Parallelizable[Blob]:
+        yield from map(blob, ["first", "second", "draw"])
+
+    @resource
+    async def held(item: Blob) -> AsyncIterator[Blob]:
+        yield blob("entry")
+        blob("release")
+
+    @execution(thread=True)
+    def threaded(held: Blob) -> Blob:
+        return blob("thread")
+
+    @execution(timeout=0.01 if where == "timeout" else 60)
+    async def waiting(held: Blob) -> Blob:
+        return await asyncio.sleep(60 * (where != "release"), held)
+
+    def done(threaded: Collect[Blob], waiting: Collect[Blob]) -> None: ...
+
+    plan = Driver(module_of(item, held, threaded, waiting, done)).prepare("done")
+    with pytest.raises((KeyError, TimeoutError)):
+        await plan.execute()
+    async with asyncio.timeout(10):
+        while made:
+            await asyncio.sleep(0.001)
+
+
+def test_a_traceback_goes_from_the_generated_code_straight_to_the_node(module_of):
+    @execution(timeout=60, retries=1)
+    def broken() -> None:
+        raise KeyError
+
+    with pytest.raises(KeyError) as caught:
+        Driver(module_of(broken)).prepare("broken").run()
+    names = [frame.name for frame in traceback.extract_tb(caught.tb)]
+    assert names[1:] == ["run", "conclude", "main", "broken"]
+
+
+def test_a_join_in_an_item_sees_what_an_observer_set_for_that_item(module_of):
+    current = contextvars.ContextVar("current")
+
+    def observer(event):
+        if event.kind == "item_started":
+            current.set(event.item[0])
+
+    def item() -> Parallelizable[int]:
+        yield from range(2)
+
+    async def left(item: int) -> None: ...
+
+    async def right(item: int) -> None: ...
+
+    async def other(item: int) -> None: ...
+
+    async def joined(left: None, right: None) -> int:
+        return current.get()
+
+    def done(joined: Collect[int], other: Collect[None]) -> list[int]:
+        return joined
+
+    driver = Driver(module_of(item, left, right, other, joined, done), observers=[observer])
+    assert driver.prepare("done").run() == {"done": [0, 1]}

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from sdax_hamilton import Acquisition, Driver, GraphError, execution, shutdown
+from sdax_hamilton import Acquisition, Driver, GraphError, execution, failures, shutdown
 
 
 def test_threads_overlap_and_see_the_callers_context(module_of):
@@ -142,3 +142,22 @@ def test_an_async_node_that_blocks_past_its_timeout_fails(module_of):
 
     with pytest.raises(TimeoutError, match=r"timeout of 0\.01 s"):
         Driver(module_of(blocking)).prepare("blocking").run()
+
+
+def test_a_call_that_gets_no_thread_was_never_started(module_of, monkeypatch):
+    def refuse():
+        raise RuntimeError("can't start new thread")
+
+    @execution(thread=True)
+    def handle() -> int:
+        return 1
+
+    @shutdown(of=handle)
+    def close(acquired: Acquisition[int]) -> None: ...
+
+    def use(handle: int) -> None: ...
+
+    monkeypatch.setattr("sdax_hamilton_backend.running.threads._borrow_thread", refuse)
+    with pytest.raises(RuntimeError, match="new thread") as caught:
+        Driver(module_of(handle, close, use)).prepare("use").run()
+    assert failures(caught.value) == ()

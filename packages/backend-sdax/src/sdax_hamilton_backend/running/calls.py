@@ -154,8 +154,12 @@ class Caller:
 
 async def cancel_job(job: Job) -> None:
     with contextlib.closing(Lane()) as lane:
-        for error in await (await lane.start(job.cancel)):
-            logger.warning("A job could not be cancelled: %s.", type(error).__name__)
+        try:
+            raised = await (await lane.start(job.cancel))
+        except RuntimeError as no_thread:
+            raised = [no_thread]
+    if raised:
+        logger.warning("A job could not be cancelled: %s.", type(raised.pop()).__name__)
 
 
 async def _stop(job: Job, done: asyncio.Future[Any]) -> None:

@@ -45,14 +45,14 @@ class Lane:
     async def start(self, call: Callable[[], object]) -> asyncio.Future[list[BaseException]]:
         """Wait for the thread and hand it `call`. The future lists what that raised."""
         await self._turn.acquire()
-        done = asyncio.get_running_loop().create_future()
-        done.add_done_callback(lambda _: self._turn.release())
         try:
             self._inbox = self._inbox or _borrow_thread()
-        except RuntimeError as error:  # The system has no thread to give.
-            done.set_result([error])
-        else:
-            self._inbox.put(functools.partial(_work, call, done))
+        except RuntimeError:  # The system has no thread to give.
+            self._turn.release()
+            raise
+        done = asyncio.get_running_loop().create_future()
+        done.add_done_callback(lambda _: self._turn.release())
+        self._inbox.put(functools.partial(_work, call, done))
         return done
 
     def close(self) -> None:
