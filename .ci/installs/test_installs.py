@@ -116,3 +116,13 @@ def test_a_profile_imports_alone_and_needs_no_other(
     environment.install("sdax-hamilton-compiler", *from_wheels)
     assert environment.installed().isdisjoint(absent)
     environment.run_program(*program.split())
+
+
+def test_the_example_plugin_is_discovered_and_conforms(environment, from_wheels):
+    example = ROOT / "examples" / "duckdb-compiler"
+    environment.run("uv", "build", "--wheel", "--out-dir", "wheel", example)
+    (wheel,) = environment.folder.glob("wheel/*.whl")
+    environment.install(f"{wheel}[test]", *from_wheels)
+    assert "duckdb" in environment.run(environment.python.with_name("sdax-hamilton"), "plugins")
+    tests = shutil.copytree(example / "tests", environment.folder / "tests")
+    environment.run(environment.python, "-m", "pytest", "-q", tests)
