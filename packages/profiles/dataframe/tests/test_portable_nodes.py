@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hamilton.ad_hoc_utils import create_temporary_module
 from hamilton.function_modifiers import extract_fields, parameterize, value
 
 from sdax_hamilton import Driver, GraphError
@@ -121,6 +122,11 @@ def test_a_wrapper_around_a_portable_function_still_runs(module_of):
     plan = Driver(module_of(logged)).prepare("revenue")
     assert len(plan.run(inputs={"sales": pl.DataFrame(SALES), "least": 4})["revenue"]) == 1
     assert calls == [1]
+
+
+def test_a_copy_of_a_portable_function_is_portable():
+    graph = Driver(create_temporary_module(revenue)).graph
+    assert isinstance(graph["revenue"].operation, Transform)
 
 
 def test_the_saved_graph_has_the_query_and_its_lineage_but_no_bound_value(module_of):

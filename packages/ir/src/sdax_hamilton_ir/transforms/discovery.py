@@ -1,6 +1,7 @@
 """Finding transform compilers without importing them, and loading the one for an engine."""
 
 import functools
+from typing import Any
 
 from ..diagnostics import diagnostic, suggestion
 from ..errors import GraphError
@@ -23,7 +24,9 @@ def load_compiler(engine: str, allowlist: Allowlist | None = None) -> TransformC
     named = [plugin for plugin in installed_compilers() if plugin.name == engine]
     allowed = [plugin for plugin in named if plugin.is_allowed(allowlist or {})]
     if len(allowed) == 1:
-        return _instantiate(allowed[0])
+        if not callable(factory := allowed[0].load()):
+            raise allowed[0].broken("its entry point is not callable")
+        return _instantiate(allowed[0], factory)
     offered = " and ".join(f"{plugin.distribution} {plugin.version}" for plugin in allowed or named)
     if allowed:
         message = f"the engine {engine!r} is offered by both {offered}"
@@ -43,8 +46,7 @@ def load_compiler(engine: str, allowlist: Allowlist | None = None) -> TransformC
 
 
 @functools.lru_cache(maxsize=64)
-def _instantiate(plugin: Plugin) -> TransformCompiler:
-    factory = plugin.load()
+def _instantiate(plugin: Plugin, factory: Any) -> TransformCompiler:
     try:
         compiler = factory()
         if not isinstance(compiler, TransformCompiler):

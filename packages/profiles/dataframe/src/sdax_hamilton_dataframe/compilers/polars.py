@@ -1,7 +1,8 @@
 """Portable nodes on Polars. An eager frame's query is planned lazily too."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import methodcaller
 from typing import Any
 
 import narwhals as nw
@@ -16,7 +17,23 @@ from ..lowering import Lowering, NarwhalsCompiler, Rules
 from . import describe
 
 
+class _Recorder(pl.LazyFrame):
+    """Keeps the Polars expressions that Narwhals hands to it."""
+
+    def with_columns(self, *expressions: Any, **named: Any) -> "_Recorder":
+        self.recorded = expressions
+        return self
+
+
 class PolarsRules(Rules):
+    @staticmethod
+    def calling(method: str, expressions: list[Expr]) -> Callable[[Any], Any]:
+        # Narwhals would translate the expressions anew in each run, which takes longer than a
+        # small query does.
+        nw.from_native(recorder := _Recorder()).with_columns(expressions)
+        call = methodcaller(method, *recorder.recorded)
+        return lambda frame: nw.from_native(call(frame.to_native()))
+
     def native_column(self, frame: Any, name: str) -> Any:
         return pl.col(str(name))
 

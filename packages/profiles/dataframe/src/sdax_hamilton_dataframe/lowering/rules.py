@@ -221,7 +221,7 @@ class Rules(Scope):
             misspelt |= a.str.starts_with("0000")
         text = self.require(a, unless=misspelt, problem=f"text did not parse as {to}")
         if to in INTEGERS:  # Some engines take no sign on a value that is not negative.
-            text = text.str.replace(r"\A\+", "").str.replace(r"\A-0+\z", "0")
+            text = text.str.replace_all(r"\A\+", "").str.replace_all(r"\A-0+\z", "0")
         return self.from_text(text, to)
 
     def from_text(self, text: Expr, to: ColumnType) -> Expr:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from operator import methodcaller
 from typing import Any
 
 import narwhals as nw
@@ -90,9 +91,14 @@ class Scope:
         """What adds the temporary columns to a frame, in order."""
         for _, layer in sorted(self._layers.items()):
             if plain := [v.alias(name) for name, v in layer.items() if isinstance(v, nw.Expr)]:
-                yield functools.partial(_with_columns, plain)
+                yield self.calling("with_columns", plain)
             if natives := {name: v for name, v in layer.items() if not isinstance(v, nw.Expr)}:
                 yield functools.partial(self._with_natives, natives)
+
+    @staticmethod
+    def calling(method: str, expressions: list[nw.Expr]) -> Operation:
+        """What calls a frame's `with_columns`, `select` or `filter`, in every run."""
+        return methodcaller(method, *expressions)
 
     def _with_natives(self, natives: dict[str, Any], frame: Any) -> Any:
         native = frame.to_native()
@@ -111,7 +117,3 @@ class Scope:
 
 class _Named(str):
     """A column's name, among operands that may be any native value."""
-
-
-def _with_columns(columns: list[nw.Expr], frame: Any) -> Any:
-    return frame.with_columns(columns)

@@ -147,7 +147,7 @@ class Lowering:
 
     def _renamed(self, source: _Relation, names: Iterable[tuple[str, str]]) -> int:
         columns = [nw.col(source.held[old].name).alias(new) for old, new in names]
-        return self._emit(methodcaller("select", columns), source.slot)
+        return self._emit(self.rules.calling("select", columns), source.slot)
 
     def _input(self, step: typed.Input) -> _Relation:
         columns = {next(self._names): column for column in step.columns.values()}
@@ -179,7 +179,7 @@ class Lowering:
             slot = self._only(computed, computed.held).slot
         else:
             slot = self._computed(source, rules, held).slot
-        return _Relation(self._emit(methodcaller("filter", predicate), slot), held)
+        return _Relation(self._emit(rules.calling("filter", [predicate]), slot), held)
 
     def _join(self, step: typed.Join, *sources: _Relation) -> _Relation:
         sides = list(zip(sources, (step.left_on, step.right_on), strict=True))

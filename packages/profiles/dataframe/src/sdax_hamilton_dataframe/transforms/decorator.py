@@ -5,7 +5,6 @@ import concurrent.futures
 import contextvars
 import functools
 import inspect
-import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -63,9 +62,6 @@ class Portable:
         return checks, Runner(name, None, query, self._options, traced.schemas), result_check
 
 
-_known: weakref.WeakKeyDictionary[Any, weakref.ref[Portable]] = weakref.WeakKeyDictionary()
-
-
 def portable(
     function: Callable[..., Any] | None = None,
     *,
@@ -84,13 +80,15 @@ def portable(
     def run(*args: Any, **kwargs: Any) -> Any:
         return held.call(*args, **kwargs)
 
-    _known[run] = weakref.ref(held)
     return run
 
 
 def portable_of(function: object) -> Portable | None:
-    """Not an attribute, since `functools.wraps` would copy that to a wrapper which must run."""
-    return _known[function]() if inspect.isfunction(function) and function in _known else None
+    """By its closure, which a copy of the function shares and a wrapper around it does not."""
+    if not (inspect.isfunction(function) and function.__globals__ is globals()):
+        return None
+    held: Portable | None = inspect.getclosurevars(function).nonlocals.get("held")
+    return held
 
 
 def trace(function: Callable[..., Any]) -> Query:
