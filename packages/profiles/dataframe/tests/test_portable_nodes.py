@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from hamilton.ad_hoc_utils import create_temporary_module
-from hamilton.function_modifiers import extract_fields, parameterize, value
+from hamilton.function_modifiers import extract_fields, parameterize, save_to, value
 
 from sdax_hamilton import Driver, GraphError
 from sdax_hamilton_dataframe import (
@@ -167,6 +167,18 @@ def test_several_tables_are_split_by_extract_fields(module_of, make, returns):
     assert list(driver.graph["rejected"].type.schema.by_name) == ["qty"]
     result = driver.prepare(["total", "rejected"]).run(inputs={"sales": make(SALES)})
     assert (rows(result["total"]), rows(result["rejected"])) == ({"mean": [2.0]}, {"qty": [4]})
+
+
+@pytest.mark.parametrize("make", FRAMES)
+@pytest.mark.parametrize("returns", [Table, Annotated[Table, Sales]])
+def test_a_result_is_saved_on_any_engine(module_of, tmp_path, make, returns):
+    @save_to.parquet(path=value(tmp_path / "first.parquet"), output_name_="saved")
+    @portable
+    def first(sales: Annotated[Table, Sales]) -> returns:
+        return sales.limit(1)
+
+    Driver(module_of(first)).prepare("saved").run(inputs={"sales": make(SALES)})
+    assert pl.read_parquet(tmp_path / "first.parquet").rows() == [("a", 1, 1.5)]
 
 
 def test_mixing_engines_is_refused_before_a_run_or_else_during_it(module_of):

@@ -6,6 +6,7 @@ from typing import Any
 from hamilton.function_modifiers import adapters, expanders, recursive
 
 from ..authoring.reading import marks_of
+from ..transforms.table import Table
 from .polars_loaders import corrected
 from .saving import typed_savers
 
@@ -39,7 +40,8 @@ def _adapt_save(modifier: Any) -> None:
     def create_saver_node(node_: Any, config: Any, fn: Any) -> Any:
         schema, _ = marks_of(node_.type)
         bare = _bare(node_.type)
-        modifier.saver_classes = typed_savers(savers, bare, schema) if schema else savers
+        ours = schema or bare is Table
+        modifier.saver_classes = typed_savers(savers, bare, schema) if ours else savers
         return node_for(node_.copy_with(typ=bare), config, fn)
 
     modifier.create_saver_node = create_saver_node

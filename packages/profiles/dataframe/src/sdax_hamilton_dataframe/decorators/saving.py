@@ -19,7 +19,7 @@ from ..writing import collected, stored_table, write_table
 class _Typed:
     """Goes in front of one of Hamilton's savers, which keeps its settings and its name."""
 
-    schema: ClassVar[tables.Schema]
+    schema: ClassVar[tables.Schema | None]
 
     def save_data(self, data: Any) -> dict[str, Any]:
         frame = collected(data)
@@ -83,7 +83,7 @@ class ParquetWriter(_Typed, DataSaver):
 _MIXINS = {"PandasParquetWriter": _Pandas, "PolarsParquetWriter": _Polars}
 
 
-def typed_savers(savers: Sequence[Any], frame: Any, schema: tables.Schema) -> Sequence[Any]:
+def typed_savers(savers: Sequence[Any], frame: Any, schema: tables.Schema | None) -> Sequence[Any]:
     """The savers to choose among for a `frame`. A third party's is left to do as it does."""
     if not any(saver.name() == "parquet" for saver in savers):
         return savers
