@@ -70,13 +70,22 @@ def test_it_answers_generated_queries(case):
     check_compiler(COMPILER, to_frame=lambda table: table, only=case)
 
 
-def test_a_graph_runs_on_it():
+def test_a_graph_runs_on_it(monkeypatch):
+    statements, run = [], COMPILER.run
+
+    def spy(compiled, inputs, parameters):
+        statements.append(compiled.text)
+        return run(compiled, inputs, parameters)
+
+    monkeypatch.setattr(COMPILER, "run", spy)
     sales = pa.table(
         {"shop": ["b", "a", "b", "a", AWKWARD], "price": [2, 3, 4, 5, 6], "qty": [5, 2, 2, 1, 9]}
     )
     plan = Driver(flow(revenue), engine="duckdb", plugin_allowlist=ALLOWLIST).prepare("revenue")
     result = plan.run(inputs={"sales": sales, "least": 2})["revenue"]
     assert result.to_pydict() == {"shop": ["a", "b"], AWKWARD: [6, 18]}
+    [sql] = statements
+    assert "GROUP BY" in sql and "shop" not in sql
 
 
 @pytest.mark.parametrize("allowlist", [None, ["duckdb-compiler>=1"]])

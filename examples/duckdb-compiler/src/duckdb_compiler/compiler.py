@@ -33,6 +33,8 @@ _BAD_VALUES = (duckdb.ConversionException, duckdb.OutOfRangeException)
 
 
 class DuckDBCompiler(transforms.BlockingCompiler):
+    frame_class = pa.Table
+
     @property
     def info(self) -> transforms.CompilerInfo:
         return INFO

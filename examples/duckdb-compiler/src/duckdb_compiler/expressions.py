@@ -71,7 +71,7 @@ _FOR_INTEGERS = {
 }
 _SYNTAX: dict[tables.ColumnType, str] = {
     tables.FLOAT64: r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?",
-    tables.DATE: r"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}",
+    tables.DATE: r"([1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d-\d\d",
 }
 
 

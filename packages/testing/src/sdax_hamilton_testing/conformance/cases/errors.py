@@ -29,6 +29,7 @@ _ERRORS: list[tuple[str, ColumnType, Any]] = [
     ("cast(a, Int8)", STRING, "128"),
     *(("cast(a, Int64)", STRING, t) for t in ("", " 1", "1\n", "1.0", "\u0663", str(2**63))),
     *(("cast(a, Float64)", STRING, text) for text in ("nan", "inf", "1d")),
+    ("cast(a, Date)", STRING, "0000-01-01"),
     *(("cast(a, Date)", STRING, text) for text in ("2023-02-29", "2024-1-5", "2024-01-05 00:00")),
 ]
 _OPTIONAL_ERRORS: list[tuple[str, ColumnType, Any]] = [

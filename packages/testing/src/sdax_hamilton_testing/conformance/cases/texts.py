@@ -12,6 +12,7 @@ from .numbers import CHOICES, COMPARISONS, COUNTS, EXTREMES, LEAST, MOST
 WORDS = [None, "", "a", "a ", "B", "10", "9", "\xe9", "e\u0301", "\uffee", "\U0001f600"]
 CASED = ["Stra\xdfe", "\u0130I\u0131", "\u039f\u0394\u039f\u03a3 \u03a3", "\ufb01\u01c5", "\u0149"]
 SYNTAX = [".", "a.c", "%", "_", "\\", "'", '"', "$1", "\\1", "[a", "\\d", "^a", "?", "{0}", "${x}"]
+_EXTREME_FLOATS = ["1e-400", "-1e999", str(2**53 + 1)]
 QUOTING = "'); DROP TABLE t; --"
 NAMES = [
     "a b",
@@ -98,7 +99,7 @@ def _conversions() -> Iterator[Case | Pack]:
             p=(BOOL, [True, False, None]),
             i=(STRING, [None, "0", "+5", "-0", "0" * 30 + "7", str(LEAST), str(MOST)]),
             j=(STRING, ["-128", "+127", None]),
-            x=(STRING, [None, "1", "1.", ".5", "-.5e1", "+1E+2", "0.1", "1e-400", str(2**53 + 1)]),
+            x=(STRING, [None, "1", "1.", ".5", "-.5e1", "+1E+2", "0.1", *_EXTREME_FLOATS]),
             d=(STRING, [None, "2024-02-29", "0001-01-01", "9999-12-31", "1582-10-10"]),
         ),
         {
