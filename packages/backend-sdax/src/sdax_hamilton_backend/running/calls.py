@@ -53,12 +53,17 @@ class Caller:
     def next_job(self) -> Job | None:
         return self.job() if self.job else None
 
-    async def attempt(self, function: Callable[[], Any]) -> None:
+    def attempt(self, function: Callable[[], Any]) -> Awaitable[None]:
         """Call `function` once. The deadline starts when its thread is free."""
+        if self.lane or self.site.policy.timeout:
+            return self._attempt_under_policy(function)
+        return self.complete(function)
+
+    async def _attempt_under_policy(self, function: Callable[[], Any]) -> None:
         seconds = self.site.policy.timeout
         if self.lane:
             spent = await self._call_on_thread(function)
-            if not self._gave_coroutine():
+            if not (self.is_async or type(self.value) is CoroutineType):
                 return
             seconds = seconds and seconds - spent
         if seconds is None:
@@ -83,15 +88,11 @@ class Caller:
         if not self.lane:
             self.started = True
             self.value = function()
-        if self._gave_coroutine():
+        if type(self.value) is CoroutineType or (self.is_async and inspect.isawaitable(self.value)):
             pending, self.value = self.value, MISSING
             if self.scope.inline and type(pending) is CoroutineType:
                 await self.scope.enter_task_for(pending)
             self.value = await pending
-
-    def _gave_coroutine(self) -> bool:
-        value = self.value
-        return type(value) is CoroutineType or (self.is_async and inspect.isawaitable(value))
 
     async def _call_on_thread(self, function: Callable[[], Any]) -> float:
         """Gives the seconds taken. The thread times itself, since a busy loop hears late."""

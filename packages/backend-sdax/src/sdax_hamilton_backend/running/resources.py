@@ -4,7 +4,7 @@ import abc
 import asyncio
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from sdax_hamilton_ir import MISSING, Acquisition, Mode
@@ -33,7 +33,7 @@ async def acquire(kind: type["Held"], site: Site, scope: Scope, /, *args: Any, *
 
 class Held(Caller, abc.ABC):
     @abc.abstractmethod
-    async def enter(self, function: Callable[[], Any]) -> None:
+    def enter(self, function: Callable[[], Any]) -> Awaitable[None]:
         """Make one attempt at acquiring."""
 
     @abc.abstractmethod

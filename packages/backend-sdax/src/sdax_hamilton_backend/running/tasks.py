@@ -24,14 +24,15 @@ async def ended(future: asyncio.Future[Any], seconds: float | None = None) -> No
     """Wait until `future` is done, or for `seconds`. Cancelling the wait leaves it alone."""
     if future.done():
         return
-    waiter = future.get_loop().create_future()
+    loop = future.get_loop()
+    waiter = loop.create_future()
 
     def wake(_: object) -> None:
         if not waiter.done():
             waiter.set_result(None)
 
     future.add_done_callback(wake)
-    timer = future.get_loop().call_later(seconds, wake, None) if seconds else None
+    timer = loop.call_later(seconds, wake, None) if seconds else None
     try:
         await waiter
     finally:
