@@ -1,5 +1,7 @@
 """Graphs in which every function is decorated: running them, and building them."""
 
+import gc
+import statistics
 import time
 from collections.abc import Callable, Iterator
 
@@ -87,11 +89,16 @@ def _expansions(count: int) -> Workload:
 
 def _growth(title: str, graph: Callable[[int], Workload], size: int) -> Result:
     def seconds(workload: Workload) -> float:
-        module, start = workload.load(), time.perf_counter()
+        module = workload.load()
+        gc.collect()
+        start = time.perf_counter()
         Driver(module).prepare(workload.output)
         return time.perf_counter() - start
 
-    whole, tenth = (min(seconds(graph(n)) for _ in range(2)) for n in (size, size // 10))
+    whole, tenth = (
+        seconds(graph(size)),
+        statistics.mean(seconds(graph(size // 10)) for _ in range(3)),
+    )
     return Result(
         f"Build {title}", {"ours": whole, "ten of a tenth the size": 10 * tenth}, "linear"
     )

@@ -185,3 +185,41 @@ def test_names_that_only_a_type_checker_sees_are_no_fault(module_from, run):
         def out(b: pd.Series) -> list[Decimal]: return b.tolist()
     """)
     assert run(module, "out") == [0, 1]
+
+
+def test_a_driver_quotes_the_source_that_it_was_built_from(flow, tmp_path, monkeypatch):
+    driver = Driver(flow(EDGE, "nodes"))
+    (tmp_path / "nodes.py").write_text("# rewritten\n" * 9)
+    linecache.checkcache()
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    text = str(GraphError(driver.check()))
+    monkeypatch.chdir(tmp_path)
+    assert "def out(count: int) -> int:" in text
+    assert f"{tmp_path / 'nodes.py'}:" in text
+
+
+def test_a_relative_path_outlasts_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "relative.py").write_text(EDGE)
+    driver = Driver(executed(EDGE, "relative.py", monkeypatch))
+    monkeypatch.chdir(tmp_path.parent)
+    assert f"[{tmp_path.name}/relative.py:5:9]" in str(GraphError(driver.check()))
+
+
+def test_a_decorator_without_its_profile_names_the_extra(flow, monkeypatch):
+    pytest.importorskip("pydantic")
+    monkeypatch.setattr("sdax_hamilton_ir.activation.installed_plugins", lambda group: ())
+    module = flow("""
+        import pydantic
+        from hamilton.plugins import h_pydantic
+        class Order(pydantic.BaseModel):
+            count: int
+        @h_pydantic.check_output()
+        def out() -> Order: return Order(count=1)
+    """)
+    [fault] = (error := failure(module)).diagnostics
+    assert fault.code == "missing-profile"
+    assert "[pydantic]" in fault.remedy
+    assert "@h_pydantic.check_output()" in str(error)

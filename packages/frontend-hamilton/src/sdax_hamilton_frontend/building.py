@@ -15,7 +15,8 @@ from sdax_hamilton_ir import (
     diagnostic,
 )
 
-from .discovery import declarations, shutdown_functions
+from .delegation import helper_faults
+from .discovery import declarations, may_be_a_helper, shutdown_functions
 from .expansion import Expander
 from .lifting import lift
 from .relaying import mark_borrowers, mark_internal, relay_types, without_spare_inputs
@@ -32,28 +33,32 @@ def build(modules: Sequence[ModuleType], config: Mapping[str, Any], profiles: Pr
     expander = Expander(signatures, profiles)
     nodes: dict[str, Node] = {}
     steps: dict[str, Step] = {}
-    duplicates = []
+    faults: list[Diagnostic] = []
     for function in declarations(modules):
         for generated in expander.expand(function, config):
             step = expander.ledger.step_of(generated)
             node = lift(generated, step, signatures)
+            faults += helper_faults(step, signatures)
             if node.name not in nodes:
                 nodes[node.name], steps[node.name] = node, step
-            elif node.name not in config:
-                duplicates.append(_duplicate(node, nodes[node.name]))
+            elif node.name not in config and not may_be_a_helper(function):
+                faults.append(_duplicate(node, nodes[node.name]))
 
     targeting = Targeting(nodes, steps, signatures)
     targeting.apply_policies()
     targeting.check_resources()
-    for function in shutdown_functions(modules, targeting.callers, expander.shutdowns):
+    shutdowns = shutdown_functions(modules, targeting.callers, expander.shutdowns)
+    for function in shutdowns:
         targeting.apply_shutdown(function)
+    for function in shutdowns:
+        targeting.check_reached(function)
     relay_types(nodes)
     mark_internal(nodes)
     mark_borrowers(nodes, steps)
 
     fixed = {name: Value.of(value) for name, value in config.items()}
     graph = Graph(tuple(nodes.values()), fixed, tuple(dict.fromkeys(expander.inactive)))
-    if faults := [*expander.faults, *duplicates, *targeting.faults, *check_replacements(graph)]:
+    if faults := [*expander.faults, *faults, *targeting.faults, *check_replacements(graph)]:
         raise GraphError(faults) from expander.cause
     for profile in profiles:
         graph = profile.extend(graph)

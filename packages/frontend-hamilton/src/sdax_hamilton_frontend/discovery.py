@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
@@ -24,14 +25,23 @@ def declarations(modules: Iterable[ModuleType]) -> list[Function]:
         for function in _functions(vars(module))
         if f"{function.__module__}.".startswith(f"{module.__name__}.")
         and not function.__name__.startswith("_")
-        and (type(function) is FunctionType or _is_annotated(function))
+        and (type(function) is FunctionType or _could_be_a_node(function))
     )
-    return list(dict.fromkeys(found))
+    distinct = sorted(dict.fromkeys(found), key=may_be_a_helper)
+    uses = Counter(function.__name__ for function in distinct)
+    return [f for f in distinct if uses[f.__name__] == 1 or not may_be_a_helper(f)]
 
 
-def _is_annotated(function: Function) -> bool:
-    """Hamilton overlooks cached functions, so one without types is a helper and no fault."""
-    return {"return", *inspect.signature(function).parameters} <= function.__annotations__.keys()
+def may_be_a_helper(function: Function) -> bool:
+    """Hamilton overlooks cached functions, so a bare one comes last and takes no used name."""
+    return type(function) is _CACHED and vars(function).keys().isdisjoint(STAGES)
+
+
+def _could_be_a_node(function: Function) -> bool:
+    """A cached function that Hamilton would refuse is a helper, and no fault."""
+    parameters = inspect.signature(function).parameters
+    named = all(p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters.values())
+    return named and {"return", *parameters} <= function.__annotations__.keys()
 
 
 def shutdown_functions(
@@ -49,6 +59,18 @@ def shutdown_functions(
         if (local := local_shutdowns_for(function)) and served.isdisjoint(wrapped_by(function)):
             found |= dict.fromkeys(local)
     return list(found)
+
+
+def is_never_a_node(function: Function) -> bool:
+    """Private or excluded. By name, since Hamilton's decorators are slow to import."""
+    resolvers = (type(resolver).__name__ for resolver in getattr(function, "resolve", ()))
+    return getattr(function, "__name__", "").startswith("_") or "hamilton_exclude" in resolvers
+
+
+def mentions(function: Function, other: Function) -> bool:
+    """Does the body of `function` use a global that is `other`?"""
+    names = function.__code__.co_names if type(function) is FunctionType else ()
+    return any(function.__globals__.get(name) is other for name in names)
 
 
 def wrapped_by(function: Function) -> list[Function]:

@@ -1,12 +1,13 @@
 """Brings the functions that a decorator mounts back to our own expansion."""
 
 from collections.abc import Callable, Iterable
+from inspect import ismodule
 from typing import Any
 
 from hamilton.function_modifiers import base, recursive
 
 from .copies import copy_function
-from .discovery import STAGES
+from .discovery import STAGES, declarations
 
 Expand = Callable[[Callable[..., Any], dict[str, Any]], list[Any]]
 
@@ -14,7 +15,9 @@ Expand = Callable[[Callable[..., Any], dict[str, Any]], list[Any]]
 def mount_through(expand: Expand, modifier: Any) -> None:
     """Swap the functions in a private `modifier` for stubs, whose nodes come from `expand`."""
     if isinstance(modifier, recursive.parameterized_subdag):
-        modifier.load_from = _stubs(recursive.subdag.collect_functions(modifier.load_from), expand)
+        # A plain `subdag` has already swapped its modules for the functions that Hamilton finds.
+        found = declarations(filter(ismodule, modifier.load_from))
+        modifier.load_from = _stubs([*filter(callable, modifier.load_from), *found], expand)
     elif hasattr(modifier, "subdag_functions"):
         modifier.subdag_functions = _stubs(modifier.subdag_functions, expand)
 

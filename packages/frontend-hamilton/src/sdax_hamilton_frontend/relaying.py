@@ -6,6 +6,7 @@ reported between the two functions that the user wrote.
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -27,7 +28,14 @@ from sdax_hamilton_ir import (
 from .judging import Judge
 from .steps import Step, same
 
-_Uses = list[tuple[Binding, types.Type]]
+
+class _Use(NamedTuple):
+    user: str
+    binding: Binding
+    wanted: types.Type
+
+
+_Uses = list[_Use]
 
 
 def relay_types(nodes: dict[str, Node]) -> None:
@@ -48,7 +56,10 @@ def relay_types(nodes: dict[str, Node]) -> None:
     for name in reversed(order):
         if name not in fed and (uses[name] or isinstance(nodes[name].operation, Gate)):
             nodes[name] = _as_it_is_used(nodes[name], uses[name])
-            _note_uses(nodes[name], uses)
+            if _has_rival_defaults(nodes[name], uses[name]):
+                _bypass(nodes[name], nodes, uses)
+            else:
+                _note_uses(nodes[name], uses)
 
 
 def _is_relay(node: Node) -> bool:
@@ -60,7 +71,7 @@ def _note_uses(node: Node, uses: Mapping[str, _Uses]) -> None:
     for binding in node.bindings:
         for leaf, wanted in typed_leaves(binding):
             if not isinstance(leaf, Value) and leaf.name in uses:
-                uses[leaf.name].append((binding, wanted))
+                uses[leaf.name].append(_Use(node.name, binding, wanted))
 
 
 def _like_its_source(relay: Node, source: Node) -> Node:
@@ -71,12 +82,31 @@ def _as_it_is_used(relay: Node, uses: _Uses) -> Node:
     """An input is optional if all its users have the same default, as they would see no relay."""
     if not uses:
         return relay
-    first, wanted = next((use for use in uses if not isinstance(use[1], types.Unknown)), uses[0])
+    _, first, wanted = next((u for u in uses if not isinstance(u.wanted, types.Unknown)), uses[0])
     binding = evolve(relay.bindings[0], type=wanted, span=first.span)
-    if isinstance(binding.argument, Ref) and all(_same_default(use, first) for use, _ in uses):
+    if isinstance(binding.argument, Ref) and all(_same_default(u.binding, first) for u in uses):
         binding = evolve(binding, optional=True, default=first.default)
-    agreed = all(other == wanted for _, other in uses)
+    agreed = all(use.wanted == wanted for use in uses)
     return evolve(relay, type=wanted if agreed else types.Within(wanted), bindings=(binding,))
+
+
+def _has_rival_defaults(relay: Node, uses: _Uses) -> bool:
+    """Could each user do without the input, though no one default would serve them all?"""
+    if not (isinstance(relay.operation, Projection) and relay.dependencies):
+        return False
+    optional = all(u.binding.optional and isinstance(u.binding.argument, Ref) for u in uses)
+    return optional and not relay.bindings[0].optional
+
+
+def _bypass(relay: Node, nodes: dict[str, Node], uses: Mapping[str, _Uses]) -> None:
+    """Its users read its source directly, so that each can fall back on its own default."""
+    (source,) = relay.dependencies
+    for use in uses[relay.name]:
+        user, direct = nodes[use.user], evolve(use.binding, argument=Ref(source))
+        bindings = (direct if b.parameter == direct.parameter else b for b in user.bindings)
+        nodes[use.user] = evolve(user, bindings=tuple(bindings))
+        if source in uses:
+            uses[source].append(use._replace(binding=direct))
 
 
 def _same_default(one: Binding, other: Binding) -> bool:

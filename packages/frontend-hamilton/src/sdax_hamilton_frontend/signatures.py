@@ -20,6 +20,11 @@ _YIELDING = (
     *(abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator),
     contextlib.AbstractAsyncContextManager,
 )
+# By the code of contextlib's wrappers, which show the annotations of the generator inside.
+_MANAGERS: dict[object, Any] = {
+    contextlib.contextmanager(iter).__code__: contextlib.AbstractContextManager,
+    contextlib.asynccontextmanager(aiter).__code__: contextlib.AbstractAsyncContextManager,
+}
 
 
 @frozen
@@ -57,6 +62,8 @@ class Signatures:
         for name, annotation in hints.items():
             if type(annotation) is not type:
                 hints[name] = self._hint(annotation, namespace or {}, variables)
+        if "return" in hints and (manager := _MANAGERS.get(getattr(function, "__code__", None))):
+            hints["return"] = manager[yielded(hints["return"])]
         parameters = inspect.signature(function).parameters
         return Signature(parameters, hints, self._readers[id(namespace)], self._places(inner))
 

@@ -5,6 +5,7 @@ A file's text is taken as the graph is built, and parsed only once one of its sp
 
 import ast
 import linecache
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
@@ -20,7 +21,11 @@ class _File:
     def __init__(self, path: str, namespace: dict[str, Any]) -> None:
         linecache.checkcache(path)
         self.name = file_of(namespace)
+        self.path = os.path.abspath(path) if os.path.isfile(path) else path
         self.lines = linecache.getlines(path, namespace)
+
+    def span(self, line: int, column: int = 1, width: int = 0) -> Span:
+        return Span(self.name, line, column, width, self.path, "".join(self.lines[line - 1 : line]))
 
     @cached_property
     def definitions(self) -> dict[tuple[str, int], _Definition]:
@@ -75,7 +80,7 @@ class Place:
         assert self._source
         file, code = self._source
         if not self._parts:
-            return Span(file.name, code.co_firstlineno, path=code.co_filename)
+            return file.span(code.co_firstlineno)
         if tree := find(self._parts):
             line = tree.lineno
             raw = file.lines[line - 1].rstrip().encode()  # Offsets count bytes.
@@ -86,7 +91,7 @@ class Place:
             line, marked = self._parts.tree.lineno, code.co_name
             text = file.lines[line - 1]
             column = max(text.find(marked, text.find("def") + 3), 0)
-        return Span(file.name, line, column + 1, len(marked), code.co_filename)
+        return file.span(line, column + 1, len(marked))
 
     @cached_property
     def _parts(self) -> "_Parts | None":

@@ -26,7 +26,7 @@ from sdax_hamilton_ir import (
 )
 
 from .decorators import Declared, executions_of, is_resource, shutdowns_of
-from .discovery import STAGES, wrapped_by
+from .discovery import STAGES, is_never_a_node, mentions, wrapped_by
 from .signatures import Signatures, mode_of
 from .steps import Step
 
@@ -103,6 +103,27 @@ class Targeting:
                     earlier = owned.shutdown.span if owned.shutdown else node.span
                     self._doubled("shutdown", node, shutdown.span, earlier)
                 self._nodes[node.name] = evolve(node, ownership=Ownership(shutdown))
+
+    def check_reached(self, function: Callable[..., Any]) -> None:
+        """A shutdown of no node is harmless, unless a node makes the acquisition by itself."""
+        for of in (declared.of for declared in shutdowns_of(function)):
+            if of is None or self.callers.get(of) or not is_never_a_node(of):
+                continue
+            for caller, names in self.callers.items():
+                if mentions(caller, of) and not all(self._nodes[name].ownership for name in names):
+                    self.faults.append(
+                        diagnostic(
+                            "unreachable-shutdown",
+                            f"the shutdown {function.__name__!r} would never run, "
+                            f"because {of.__name__!r} is not a node",
+                            (
+                                self._signatures(function).place.decorator("shutdown"),
+                                "for a helper",
+                            ),
+                            (self._signatures(caller).place.name, "uses the helper directly"),
+                            remedy=f"Make {of.__name__!r} a node, and take it as a parameter.",
+                        )
+                    )
 
     def _targets(
         self,

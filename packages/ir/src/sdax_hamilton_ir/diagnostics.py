@@ -29,7 +29,7 @@ class Span(_Deferrable):
     """A stretch of one source line. Lines and columns count characters from 1.
 
     `file` is relative to the import root, so it is the same in every checkout. `path` is where
-    the text can be read now.
+    the file was found, and `text` is the line as it was then.
     """
 
     file: str
@@ -37,6 +37,7 @@ class Span(_Deferrable):
     column: int = 1
     width: int = 0
     path: str | None = live()
+    text: str | None = live()
 
     @classmethod
     def deferred(cls, find: Callable[[], "Span"]) -> "Span":

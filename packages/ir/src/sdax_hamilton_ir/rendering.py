@@ -29,7 +29,8 @@ def printable(text: str) -> str:
 def _excerpt(label: Label, margin: str, corner: str) -> Iterator[str]:
     span = label.span
     yield f" {margin} {corner}─[{_place(span)}:{span.line}:{span.column}]"
-    text = linecache.getline(span.path or "", span.line).rstrip().replace("\t", " ")
+    text = linecache.getline(span.path or "", span.line) if span.text is None else span.text
+    text = text.rstrip().replace("\t", " ")
     if not text:
         yield f" {margin} │ {label.text}"
         return
@@ -40,7 +41,11 @@ def _excerpt(label: Label, margin: str, corner: str) -> Iterator[str]:
 
 
 def _place(span: Span) -> str:
-    return (span.path or span.file).removeprefix(os.getcwd() + os.sep)
+    place = span.path or span.file
+    try:
+        return place.removeprefix(os.getcwd() + os.sep)
+    except OSError:  # The working folder has been deleted.
+        return place
 
 
 def _cells(text: str) -> int:

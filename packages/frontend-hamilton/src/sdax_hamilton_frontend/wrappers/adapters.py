@@ -32,11 +32,19 @@ def save(closure: Closure, arguments: Arguments) -> Step:
     return Step(save_data, {"data_": saved, **settings}, operation, hints={"data_": Any, **hints})
 
 
+def _is_plain(value: object) -> bool:
+    return value is None or type(value) in (bool, int, float, dict)
+
+
 def _settings(factory: Any, arguments: Arguments) -> tuple[dict[str, Argument], dict[str, Any]]:
     adapter = factory.adapter_cls
     settings = {name: bound(given, arguments) for name, given in factory.kwargs.items()}
-    hints = {**adapter.get_required_arguments(), **adapter.get_optional_arguments()}
-    # Hamilton's adapters take more than they declare, such as a `Path` for a `str`.
+    required = adapter.get_required_arguments()
+    hints = {**required, **adapter.get_optional_arguments()}
+    # Hamilton's adapters take more than they declare: a `Path` for a `str`, and for an option
+    # whatever the library behind them does. Only plain data for a required one is surely wrong.
     if adapter.__module__.startswith("hamilton."):
-        hints |= {name: Any for name, setting in settings.items() if isinstance(setting, Value)}
+        for name, setting in settings.items():
+            if isinstance(setting, Value) and not (name in required and _is_plain(setting.value)):
+                hints[name] = Any
     return settings, hints
