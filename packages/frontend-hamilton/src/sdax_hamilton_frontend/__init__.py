@@ -5,9 +5,10 @@ from types import ModuleType
 
 from sdax_hamilton_ir import Graph, Profiles
 
+from .conditions import compared_values
 from .decorators import execution, resource, shutdown
 
-__all__ = ["build_graph", "execution", "resource", "shutdown"]
+__all__ = ["build_graph", "compared_values", "execution", "resource", "shutdown"]
 
 
 def build_graph(
