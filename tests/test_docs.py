@@ -49,6 +49,8 @@ def assert_shows(expected, actual, place):
 def run(command, folder, stderr):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = {"PATH": path, "COLUMNS": "100", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
+    # Hamilton imports PySpark wherever it is installed, whether or not an example uses it.
+    environment["PYTHONWARNINGS"] = "ignore:PySpark does not yet fully support pandas"
     inherited = {name: value for name, value in os.environ.items() if name != "FORCE_COLOR"}
     return subprocess.run(
         command,

@@ -115,6 +115,19 @@ def test_parameterize_frame_agrees_with_hamilton(module_of):
         plan.run(inputs={**inputs, "a": [1.0]})
 
 
+def test_parameterize_frame_checks_each_table(module_of):
+    spec = pd.DataFrame([["total", "given"]], columns=[["total", "x"], ["out", "source"]])
+
+    @parameterize_frame(spec)
+    def sums(x: object) -> Annotated[pd.DataFrame, Sums]:
+        return pd.DataFrame({"total": [x]})
+
+    plan = Driver(module_of(sums)).prepare("total")
+    assert plan.run(inputs={"given": 1})["total"].item() == 1
+    with pytest.raises(SchemaError):
+        plan.run(inputs={"given": "1"})
+
+
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_columns_are_extracted_from_a_checked_table(module_of, frame):
     @extract_columns("total")

@@ -301,6 +301,9 @@ def test_awkward_pandas_frames_are_refused_without_showing_values(produced):
     assert failures(produced, mixed, one(str)) == [
         ("x", "is objects of mixed or unknown types, not String", None)
     ]
+    for values, declared in (([DAY, NOON], dt.date), ([b"a", "b"], bytes)):
+        [(_, check, _)] = failures(produced, pd.DataFrame({"x": values}), one(declared))
+        assert "mixed" in check
     twice = pd.DataFrame([[1, 2, 3]], columns=["x", "x", 0])
     assert failures(produced, twice, one(int)) == [
         ("x", "appears 2 times", None),

@@ -35,14 +35,17 @@ def _adapt_load(modifier: Any) -> None:
 
 
 def _adapt_save(modifier: Any) -> None:
-    savers, node_for = modifier.saver_classes, modifier.create_saver_node
+    node_for = modifier.create_saver_node
 
     def create_saver_node(node_: Any, config: Any, fn: Any) -> Any:
         schema, _ = marks_of(node_.type)
-        bare = _bare(node_.type)
+        bare, savers = _bare(node_.type), modifier.saver_classes  # Other profiles add theirs.
         ours = schema or bare is Table
         modifier.saver_classes = typed_savers(savers, bare, schema) if ours else savers
-        return node_for(node_.copy_with(typ=bare), config, fn)
+        try:
+            return node_for(node_.copy_with(typ=bare), config, fn)
+        finally:
+            modifier.saver_classes = savers
 
     modifier.create_saver_node = create_saver_node
 
@@ -56,11 +59,16 @@ def _adapt_with_columns(modifier: Any) -> None:
 
 def _adapt_extraction(modifier: Any) -> None:
     """Hamilton looks up the class of a column by the frame's annotation, which must be bare."""
-    transform_node = modifier.transform_node
+    transform_dag = modifier.transform_dag
 
-    def extract(node_: Any, config: Any, fn: Any) -> list[Any]:
-        frame = _bare(node_.type)
-        made = transform_node(node_.copy_with(typ=frame), config, fn)
-        return [node.copy_with(typ=node_.type) if node.type is frame else node for node in made]
+    def extract(nodes: Any, config: Any, fn: Any) -> list[Any]:
+        marked = {node.name: node.type for node in nodes if any(marks_of(node.type))}
+        bare = [n.copy_with(typ=_bare(n.type)) if n.name in marked else n for n in nodes]
+        made = []
+        for node in transform_dag(bare, config, fn):
+            # The frames of a parameterized extraction are named `function__0` and so on.
+            hint = marked.get(node.name) or marked.get(node.name.rpartition("__")[0])
+            made.append(node.copy_with(typ=hint) if hint and node.type is _bare(hint) else node)
+        return made
 
-    modifier.transform_node = extract
+    modifier.transform_dag = extract

@@ -1,5 +1,6 @@
 """pandas frames, with NumPy, nullable or Arrow dtypes. The index is not a column."""
 
+import datetime as dt
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,6 +18,9 @@ from .arrow import ArrowFrame
 from .interface import LocalFrame, Part
 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
+_MIXED = tables.Scalar("objects of mixed or unknown types")
+# Arrow would convert these silently, when they come after values of the other kind.
+_STRAYS: dict[tables.ColumnType, type] = {tables.DATE: dt.datetime, tables.BINARY: str}
 _MASKED = {to_arrow(kind): pd.api.types.pandas_dtype(str(kind)) for kind in tables.INTEGERS}
 _MASKED[pa.bool_()] = pd.BooleanDtype()
 _MASKED_FLOATS = {pa.float32(): pd.Float32Dtype(), pa.float64(): pd.Float64Dtype()}
@@ -64,9 +68,14 @@ class PandasFrame(LocalFrame):
         if pd.api.types.infer_dtype(series, skipna=True) == "string":
             return tables.STRING
         try:
-            return from_arrow(self.values(column).type)
+            held = from_arrow(self.values(column).type)
         except _UNCONVERTIBLE:
-            return tables.Scalar("objects of mixed or unknown types")
+            return _MIXED
+        if stray := _STRAYS.get(held):
+            return (
+                _MIXED if any(issubclass(c, stray) for c in {*map(type, series.dropna())}) else held
+            )
+        return held
 
     def convert(self, column: tables.Column) -> Any:
         series = self.series(column.name)
