@@ -37,7 +37,7 @@ def revenue(sales: Annotated[Table, Sales], least: int) -> Table:
 
 
 @portable
-def shouted(sales: Annotated[Table, Sales]) -> Table:
+def shouted(sales: Annotated[pa.Table, Sales]) -> Table:
     return sales.select(col("shop").str.to_uppercase())
 
 
