@@ -25,10 +25,11 @@ def functions(draw, name, known, depth=0):
         decorators.append("does(_mix)")
         keyword, body = "def", "pass"
     elif creator == "subdag":
-        inner, made = draw(functions(f"_{name}i", [*known, "given"], depth + 1))
+        mounted = f"_{name.lstrip('_')}i"  # config.when would cut a name at two underscores.
+        inner, made = draw(functions(mounted, [*known, "given"], depth + 1))
         a = pick(*made)
         before, body = [inner], f"return {a} - 2 * {b}"
-        decorators.append(f"subdag(_{name}i, inputs={{'given': {dependency()}}})")
+        decorators.append(f"subdag({mounted}, inputs={{'given': {dependency()}}})")
 
     binder = "" if creator == "subdag" else pick("", "inject", "parameterize", "pipe", "load")
     if binder == "inject":
