@@ -144,6 +144,24 @@ class ArrowLowering(Lowering):
         parts = [frame.to_native() for frame in frames]
         return nw.from_native(pa.concat_tables(parts, promote_options="permissive"))
 
+    def aggregate(self, frame: Any, keys: list[str], parts: Mapping[str, typed.Measure]) -> Any:
+        """Arrow finds the least or greatest of durations only as integers."""
+        types = {field.name: field.type for field in frame.to_native().schema}
+        extremes = {
+            name: part.column
+            for name, part in parts.items()
+            if part.function in ("min", "max") and pa.types.is_duration(types[part.column])
+        }
+        if not extremes:
+            return super().aggregate(frame, keys, parts)
+        table, parts = frame.to_native(), dict(parts)
+        for name, column in extremes.items():
+            table = table.append_column(f"{name} ticks", table[column].cast(pa.int64()))
+            parts[name] = typed.Measure(parts[name].function, f"{name} ticks")
+        table = super().aggregate(nw.from_native(table), keys, parts).to_native()
+        restored = {name: table[name].cast(types[column]) for name, column in extremes.items()}
+        return nw.from_native(pa.table({n: table[n] for n in table.column_names} | restored))
+
     def join(self, left: Any, right: Any, how: str, left_on: list[str], right_on: list[str]) -> Any:
         """Arrow's join can't carry nested columns, so those are fetched by row number after it."""
         sides, set_aside = [], {}

@@ -3,14 +3,14 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from operator import methodcaller
-from typing import Any
+from typing import Any, ClassVar
 
 import narwhals as nw
 import polars as pl
 from narwhals import Expr
 
 from sdax_hamilton_ir import tables
-from sdax_hamilton_ir.transforms import Compiled, CompilerInfo, SortKey, typed
+from sdax_hamilton_ir.transforms import Compiled, CompilerInfo, typed
 
 from ..frames.polars import column_named, from_polars, to_polars
 from ..lowering import Lowering, NarwhalsCompiler, Rules
@@ -20,19 +20,35 @@ from . import describe
 class _Recorder(pl.LazyFrame):
     """Keeps the Polars expressions that Narwhals hands to it."""
 
+    recorded: tuple[Any, ...]
+
     def with_columns(self, *expressions: Any, **named: Any) -> "_Recorder":
-        self.recorded = expressions
-        return self
+        result = _Recorder()
+        result.recorded = expressions
+        return result
+
+
+_RECORDER = nw.from_native(_Recorder())
 
 
 class PolarsRules(Rules):
+    """Narwhals translates each expression once, and takes no part in a run.
+
+    Its frames have Polars' own methods, and making them takes longer than a small query does.
+    """
+
     @staticmethod
     def calling(method: str, expressions: list[Expr]) -> Callable[[Any], Any]:
-        # Narwhals would translate the expressions anew in each run, which takes longer than a
-        # small query does.
-        nw.from_native(recorder := _Recorder()).with_columns(expressions)
-        call = methodcaller(method, *recorder.recorded)
-        return lambda frame: nw.from_native(call(frame.to_native()))
+        translated = _RECORDER.with_columns(expressions).to_native()
+        return methodcaller(method, *translated.recorded)
+
+    @staticmethod
+    def wrapped(native: Any) -> Any:
+        return native
+
+    @staticmethod
+    def unwrapped(frame: Any) -> Any:
+        return frame
 
     def native_column(self, frame: Any, name: str) -> Any:
         return pl.col(str(name))
@@ -76,6 +92,7 @@ class PolarsRules(Rules):
 
 class PolarsLowering(Lowering):
     rules = PolarsRules
+    library: ClassVar[Any] = pl
 
     def read(self, frame: Any, columns: Mapping[str, typed.Column]) -> Any:
         return frame.lazy().select(
@@ -87,14 +104,6 @@ class PolarsLowering(Lowering):
 
     def write(self, frame: Any, columns: Sequence[tuple[str, typed.Column]]) -> Any:
         return frame.select(pl.col(name).alias(column.name) for name, column in columns)
-
-    def first_rows(
-        self, frame: Any, keys: list[str], order: Sequence[SortKey], nulls_last: bool
-    ) -> Any:
-        if not order:
-            return super().first_rows(frame, keys, order, nulls_last)
-        ordered = self.sort(frame, order, nulls_last).to_native()
-        return nw.from_native(ordered.unique(keys, keep="first"))
 
     def head(self, frame: Any, rows: int) -> Any:
         return frame.head(rows) if rows < 2**32 else frame  # No frame has more.

@@ -100,10 +100,19 @@ class Scope:
         """What calls a frame's `with_columns`, `select` or `filter`, in every run."""
         return methodcaller(method, *expressions)
 
+    @staticmethod
+    def wrapped(native: Any) -> Any:
+        """The frame that operations pass to each other."""
+        return nw.from_native(native)
+
+    @staticmethod
+    def unwrapped(frame: Any) -> Any:
+        return frame.to_native()
+
     def _with_natives(self, natives: dict[str, Any], frame: Any) -> Any:
-        native = frame.to_native()
+        native = self.unwrapped(frame)
         columns = {name: compute(native) for name, compute in natives.items()}
-        return nw.from_native(self.with_native_columns(native, columns))
+        return self.wrapped(self.with_native_columns(native, columns))
 
     def native_column(self, frame: Any, name: str) -> Any:
         return frame[str(name)]

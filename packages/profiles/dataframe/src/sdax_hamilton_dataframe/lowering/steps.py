@@ -15,6 +15,7 @@ from attrs import evolve, frozen
 from sdax_hamilton_ir.tables import BOOL, FLOAT64, FLOATS, INT64
 from sdax_hamilton_ir.transforms import Program, SortKey, typed
 
+from .failures import fallible
 from .rules import Rules
 from .scope import Operation
 from .values import Held, Lowered, lower_values
@@ -36,6 +37,8 @@ class Lowering:
     """
 
     rules: ClassVar[type[Rules]] = Rules
+    library: ClassVar[Any] = nw
+    """Where `col`, `len` and `concat` come from, for the frames that `rules.wrapped` gives."""
     optimizes: ClassVar[bool] = True
     """Whether the engine itself leaves out the columns that nothing reads."""
 
@@ -44,8 +47,10 @@ class Lowering:
         self._parameters = parameters
         self._names = (f"c{number}" for number in itertools.count())
         self._operations: list[tuple[Operation, Sequence[int]]] = [(dict, ())]
+        self._combines = False
         relations: list[_Relation] = []
         for step in program.steps:
+            self._combines |= not isinstance(step, typed.Input | typed.Select | typed.Filter)
             lower = getattr(self, f"_{type(step).__name__.lower()}")
             relations.append(lower(step, *(relations[place] for place in step.inputs)))
         self._outputs = {
@@ -81,7 +86,7 @@ class Lowering:
         return left.join(right, left_on=left_on, right_on=right_on, how=how)
 
     def stack(self, *frames: Any) -> Any:
-        return nw.concat(frames)
+        return self.library.concat(frames)
 
     def sort(self, frame: Any, keys: Sequence[SortKey], nulls_last: bool) -> Any:
         descending = [key.descending for key in keys]
@@ -97,8 +102,9 @@ class Lowering:
 
     def aggregate(self, frame: Any, keys: list[str], parts: Mapping[str, typed.Measure]) -> Any:
         """Each part's function is Narwhals' sum, mean, min, max, count, n_unique or len."""
+        col, rows = self.library.col, self.library.len
         columns = [
-            (getattr(nw.col(part.column), part.function)() if part.column else nw.len()).alias(name)
+            (getattr(col(part.column), part.function)() if part.column else rows()).alias(name)
             for name, part in parts.items()
         ]
         if not columns:
@@ -151,7 +157,8 @@ class Lowering:
 
     def _input(self, step: typed.Input) -> _Relation:
         columns = {next(self._names): column for column in step.columns.values()}
-        slot = self._emit(lambda given: nw.from_native(self.read(given[step.name], columns)), 0)
+        wrapped = self.rules.wrapped
+        slot = self._emit(lambda given: wrapped(self.read(given[step.name], columns)), 0)
         return _Relation(
             slot, {c.name: Held(n, c.type, c.type in FLOATS) for n, c in columns.items()}, True
         )
@@ -159,7 +166,9 @@ class Lowering:
     def _output(self, step: typed.Step, source: _Relation) -> int:
         source = self._exact(source, () if self._keeps_nan else step.columns)
         columns = [(source.held[name].name, column) for name, column in step.columns.items()]
-        return self._emit(lambda frame: self.write(frame.to_native(), columns), source.slot)
+        return self._emit(
+            lambda frame: self.write(self.rules.unwrapped(frame), columns), source.slot
+        )
 
     def _select(self, step: typed.Select, source: _Relation) -> _Relation:
         rules, values = self._values(source, step.values.values())
@@ -172,7 +181,9 @@ class Lowering:
     def _filter(self, step: typed.Filter, source: _Relation) -> _Relation:
         rules, [value] = self._values(source, [step.predicate])
         predicate, held = value.expression, {name: source.held[name] for name in step.columns}
-        if not self.optimizes or rules.is_literal(predicate):
+        # An engine would move a condition ahead of a group or a join, to rows that were removed.
+        must_stay = self._combines and fallible(typed.walk([step.predicate]))
+        if must_stay or not self.optimizes or rules.is_literal(predicate):
             mask = Held(rules.name_of(predicate), BOOL)
             predicate = nw.col(mask.name)
             computed = self._computed(source, rules, {h.name: h for h in (*held.values(), mask)})

@@ -55,6 +55,8 @@ def cases() -> Iterator[Case | Pack]:
     }
     yield Pack("a removed row raises nothing", large.filter("id > 0"), risks)
     yield Case("a later filter sees no removed row", large.filter("id > 0").filter("a + 1 > 1"))
+    grouped = large.filter("id > 0").aggregate("a", n="row_count()")
+    yield Case("a row removed before grouping raises nothing", grouped.filter("a + 1 > 1"))
     matched = large.join(table("r", id=(INT64, [1, 2])), "inner", id="id")
     yield Case("a row that a join removed raises nothing", matched.filter("a + 1 > 1"))
     guards = "when(id > 0, {0}, None); when(id == 0, None, {0});"

@@ -82,5 +82,12 @@ def cases() -> Iterator[Case | Pack]:
         {BOOL: COMPARISONS, Duration(): CHOICES},
         optional=True,
     )
+    yield Pack(
+        "aggregates of durations",
+        every_pair((Duration(), spans)),
+        {Duration(): EXTREMES, INT64: COUNTS},
+        ["b"],
+        optional=True,
+    )
     keys = numbered(a=(DATE, DAYS[:3]), b=(Timestamp(), MOMENTS[:4]), c=(INT64, range(14)))
     yield Case("times as keys", keys.aggregate("a", "b", n="row_count()").sort("-a", "b"))
