@@ -1,3 +1,4 @@
+import cProfile
 import linecache
 import textwrap
 
@@ -56,6 +57,12 @@ def marked(diagnostic):
         ("if n > 1:\n    return t", "symbolic-parameter", None),
         ("return t if cap is None else t.limit(1)", "symbolic-parameter", "cap"),
         ("return _maybe(t, cap)", "symbolic-parameter", "floor"),
+        ("return t if None is cap else t.limit(1)", "symbolic-parameter", "cap"),
+        ("most = cap\nreturn t if most is None else t.limit(1)", "symbolic-parameter", "most"),
+        ("return t if isinstance(cap, int) else t", "symbolic-parameter", "isinstance(cap, int)"),
+        ("return t if type(cap) is int else t", "symbolic-parameter", "cap"),
+        ("match cap:\n    case int():\n        pass\nreturn t", "symbolic-parameter", None),
+        ("return t if t else t.limit(1)", "invalid-portable", None),
         ('return t.select(f"c{n}")', "symbolic-parameter", None),
         ("return t.select(range(n))", "symbolic-parameter", "range(n)"),
         ('return t.filter(0 < col("qty") < 5)', "invalid-portable", None),
@@ -74,6 +81,12 @@ def test_a_mistake_is_a_diagnostic_where_it_was_written(faults, body, code, plac
     assert {fault.code for fault in found} == {code}
     assert "flow" in found[0].labels[0].span.file
     assert place in (None, marked(found[0]))
+
+
+def test_a_branch_on_none_is_found_under_a_profiler(faults):
+    with cProfile.Profile():
+        [fault] = faults("return _maybe(t, cap)")
+    assert "'cap'" in fault.message
 
 
 def test_every_mistake_is_reported_once_with_the_nearest_name(faults):

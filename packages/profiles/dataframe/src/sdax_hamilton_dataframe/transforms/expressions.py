@@ -179,6 +179,8 @@ class Expr:
     def round(self, decimals: int = 0) -> Expr:
         return call("round", self, decimals)
 
+    __round__ = round
+
     def cast(self, dtype: Any) -> Expr:
         """`dtype` is a column type as a schema spells it, such as `Int32` or `float`."""
         found = (*getattr(dtype, "__metadata__", ()), dtype)[0]
@@ -283,6 +285,8 @@ def _datum(value: object) -> tables.Datum:
         value = int(value) if isinstance(value, numbers.Integral) else float(value)
     if not isinstance(value, int | float | str | dt.date):
         remedy = "Use a bool, int, float, str, date, datetime or None."
+        if type(value).__name__ == "Expr":
+            remedy = "Import col, lit and when from sdax_hamilton_dataframe, not from an engine."
         raise misuse(f"a {type(value).__name__} can't be a literal", remedy)
     return tables.Datum.of(value)
 

@@ -43,6 +43,12 @@ class Table:
         self._step = evolve(step, span=caller()) if sources else step
         self._sources = sources
 
+    def __bool__(self) -> typing.NoReturn:
+        raise misuse(
+            "a table has no rows until a run, so Python can't branch on it",
+            "Look at its rows in an ordinary node.",
+        )
+
     def filter(self, *predicates: Expr | bool | str, **equal: Any) -> Table:
         tests = [*map(column_or_value, spread(predicates))]
         tests += (col(name) == value for name, value in equal.items())

@@ -1,6 +1,7 @@
 """Runs a portable function once, with stand-ins, to get its query."""
 
 import collections.abc as abc
+import functools
 import inspect
 import traceback
 import types
@@ -16,7 +17,7 @@ from sdax_hamilton_ir.transforms import PYTHON_TYPES, Input, Parameter, Query
 from ..authoring.reading import marks_of
 from ..frames import adapter_for
 from .places import span_at
-from .symbols import Symbol, refusing_identity_tests
+from .symbols import Symbol, call_watched
 from .table import Table, query_of
 
 _LISTS = (list, tuple, set, frozenset, abc.Sequence, abc.Collection, abc.Set)
@@ -36,9 +37,9 @@ def trace_function(function: Callable[..., Any]) -> Traced:
     inner = inspect.unwrap(function)
     first_line = evolve(span_at(inner.__code__, 0, inner.__globals__), column=1, width=0)
     try:
-        return _trace(function, inner, first_line)
+        return _trace(function, first_line)
     except GraphError as error:
-        raise GraphError(_placed(found, inner, first_line) for found in error.diagnostics) from None
+        raise GraphError(_placed(found, first_line) for found in error.diagnostics) from None
     except Exception as error:
         span = first_line
         for frame, _ in traceback.walk_tb(error.__traceback__):
@@ -48,13 +49,13 @@ def trace_function(function: Callable[..., Any]) -> Traced:
         raise _invalid(message, "Use only portable operations on its tables.", span) from error
 
 
-def _placed(found: Any, function: Any, first_line: Span) -> Any:
+def _placed(found: Any, first_line: Span) -> Any:
     """A fault of the whole query arises after the function has returned, so point at that."""
     inside = found.code != "query-too-large" or "expression" in found.message
     return found if inside else evolve(found, labels=(Label(first_line, "defined here"),))
 
 
-def _trace(function: Callable[..., Any], inner: Any, span: Span) -> Traced:
+def _trace(function: Callable[..., Any], span: Span) -> Traced:
     hints = typing.get_type_hints(function, include_extras=True)
     signature = inspect.signature(function)
     arguments: dict[str, Any] = {}
@@ -66,7 +67,7 @@ def _trace(function: Callable[..., Any], inner: Any, span: Span) -> Traced:
             schemas[name], arguments[name] = marks_of(hint)[0], Table(Input((), name))
         elif (parameter := _parameter(name, hint, declared.default is None)) and not variadic:
             parameters.append(parameter)
-            arguments[name] = Symbol(name)
+            arguments[name] = Symbol(parameter)
         else:
             raise _invalid(
                 f"{function.__name__!r} can't be portable with its parameter {name!r}",
@@ -75,8 +76,8 @@ def _trace(function: Callable[..., Any], inner: Any, span: Span) -> Traced:
                 span,
             )
     bound = inspect.BoundArguments(signature, arguments)
-    with refusing_identity_tests(inner, [parameter.name for parameter in parameters]):
-        result = function(*bound.args, **bound.kwargs)
+    call = functools.partial(function, *bound.args, **bound.kwargs)
+    result = call_watched(call) if parameters else call()
     outputs = result if isinstance(result, dict) and "" not in result else {"": result}
     if not (outputs and all(type(k) is str and type(v) is Table for k, v in outputs.items())):
         if inspect.iscoroutine(result):
