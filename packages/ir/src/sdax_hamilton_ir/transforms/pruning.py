@@ -9,9 +9,10 @@ from .typed import Program, Step
 
 
 def prune(program: Program, wanted: Mapping[str, Collection[str]] | None = None) -> Program:
-    """`wanted` may narrow outputs to some of their columns. A step always keeps at least one."""
+    """`wanted` names the outputs and columns to keep, if not all. A step keeps at least one."""
+    ends = {name: program.outputs[name] for name in wanted or program.outputs}
     needs: dict[int, set[str]] = {}
-    for name, place in program.outputs.items():
+    for name, place in ends.items():
         columns = (wanted or {}).get(name, program.steps[place].columns)
         needs.setdefault(place, set()).update(columns)
     kept: dict[int, Step] = {}
@@ -23,7 +24,7 @@ def prune(program: Program, wanted: Mapping[str, Collection[str]] | None = None)
                 needs.setdefault(source, set()).update(read & program.steps[source].columns.keys())
     moved = {old: new for new, old in enumerate(sorted(kept))}
     steps = (evolve(kept[old], inputs=tuple(moved[i] for i in kept[old].inputs)) for old in moved)
-    outputs = {name: moved[place] for name, place in program.outputs.items()}
+    outputs = {name: moved[place] for name, place in ends.items()}
     return Program(tuple(steps), outputs, program.actions)
 
 

@@ -5,6 +5,7 @@ import concurrent.futures
 import contextvars
 import functools
 import inspect
+import typing
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -32,10 +33,10 @@ class Portable:
         return trace_function(self.function)
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
-        if any(type(argument) is Table for argument in (*args, *kwargs.values())):
-            return self.function(*args, **kwargs)  # Another portable function is being traced.
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
+        if any(type(argument) is Table for argument in bound.arguments.values()):
+            return self._inlined(bound)
         checks, runner, result_check = self._parts
         result = runner(
             **{n: checks[n](v) if n in checks else v for n, v in bound.arguments.items()}
@@ -45,6 +46,14 @@ class Portable:
             with concurrent.futures.ThreadPoolExecutor(1) as thread:
                 result = thread.submit(contextvars.copy_context().run, asyncio.run, result).result()
         return result_check(result) if result_check else result
+
+    def _inlined(self, bound: inspect.BoundArguments) -> Any:
+        """Within another function's trace, it still sees just the columns that it declares."""
+        hints = typing.get_type_hints(self.function, include_extras=True)
+        for name, given in bound.arguments.items():
+            if type(given) is Table and (schema := marks_of(hints.get(name))[0]):
+                bound.arguments[name] = given.select(schema.by_name)
+        return self.function(*bound.args, **bound.kwargs)
 
     @functools.cached_property
     def _parts(self) -> tuple[dict[str, TableCheck], Runner, TableCheck | None]:

@@ -4,7 +4,6 @@ A node joins its consumers when they are all in one group and nobody could tell:
 neither side has a policy, and no check stands between them.
 """
 
-from collections.abc import Mapping
 from typing import cast
 
 from attrs import evolve
@@ -22,31 +21,13 @@ from sdax_hamilton_ir import (
 )
 from sdax_hamilton_ir.transforms import MAX_STEPS, Query
 
-from ..rules import rules_of
 from .nodes import table_of
+from .proofs import consumers_of, is_seen, program_of, proofs_of, tested_columns
 from .rewriting import chained, is_castable, qualified
 from .running import Runner
 
 
-def consumers_of(plan: Plan) -> dict[str, list[tuple[Node, Binding]]]:
-    found: dict[str, list[tuple[Node, Binding]]] = {node.name: [] for node in plan.graph.nodes}
-    for node in plan.graph.nodes:
-        for binding in node.bindings:
-            for leaf in binding.leaves():
-                found.get(getattr(leaf, "name", ""), []).append((node, binding))
-    return found
-
-
-def tested_columns(known: tables.Schema | None, wanted: tables.Schema | None) -> set[str]:
-    """The columns whose data must be looked at, to hold a table that fits `known` to `wanted`."""
-    if wanted is None:
-        return set()
-    left = tables.unproven(known, wanted) if known else wanted
-    checked = {name for check in left.checks for name in check.predicate.columns}
-    return checked | {column.name for column in left.columns if any(rules_of(column))}
-
-
-def fuse(plan: Plan, proven: Mapping[str, tables.Schema]) -> Plan:
+def fuse(plan: Plan) -> Plan:
     consumers, scopes = consumers_of(plan), fan_out_scopes(plan.graph.nodes)
     last: dict[str, str] = {}
     sizes: dict[str, int] = {}
@@ -60,8 +41,8 @@ def fuse(plan: Plan, proven: Mapping[str, tables.Schema]) -> Plan:
             end
             and sizes[end] + size <= _GROUP_STEPS
             and scopes.get(node.name) == scopes.get(end)
-            and _is_unobserved(node, plan, proven)
-            and all(_needs_no_guard(node, binding, proven) for _, binding in consumers[node.name])
+            and _is_unobserved(node, plan)
+            and all(_needs_no_guard(node, binding) for _, binding in consumers[node.name])
         ):
             end = node.name
         last[node.name], sizes[end] = end, sizes.get(end, 0) + size
@@ -76,28 +57,21 @@ def fuse(plan: Plan, proven: Mapping[str, tables.Schema]) -> Plan:
 _GROUP_STEPS = MAX_STEPS // 4
 
 
-def _is_unobserved(node: Node, plan: Plan, proven: Mapping[str, tables.Schema]) -> bool:
-    if node.name in plan.outputs or node.guards or node.repairs or node.ownership:
+def _is_unobserved(node: Node, plan: Plan) -> bool:
+    if is_seen(node, plan) or node.ownership or not isinstance(node.type, types.Table):
         return False
-    if not isinstance(node.type, types.Table):
-        return False
-    if node.type.schema is None or _is_inferred(node) or not plan.check_outputs:
+    if node.type.schema is None or not plan.check_outputs:
         return True
-    return node.name in proven and not tested_columns(proven[node.name], node.type.schema)
+    proven = proofs_of(program_of(node)).get("")
+    return proven is not None and not tested_columns(proven, node.type.schema)
 
 
-def _is_inferred(node: Node) -> bool:
-    return bool((schema := table_of(node.type).schema) and schema.name == node.name)
-
-
-def _needs_no_guard(producer: Node, binding: Binding, proven: Mapping[str, tables.Schema]) -> bool:
+def _needs_no_guard(producer: Node, binding: Binding) -> bool:
     given, wanted = table_of(producer.type).schema, table_of(binding.type).schema
     if binding.guards or not isinstance(binding.argument, Ref):
         return False
     if given is None or wanted is None:
         return wanted is None
-    if _is_inferred(producer) and wanted != given:
-        given = proven[producer.name]
     changed = [c for c in wanted.columns if given[c.name].type != c.type != tables.ANY]
     widened = all(is_castable(c.type) and given[c.name].type != tables.ANY for c in changed)
     return widened and not tested_columns(given, wanted)

@@ -31,7 +31,7 @@ class Runner:
 
     Args:
         schemas: What is known of the inputs. A column that no result needs may be absent.
-        wanted: The columns to give, if not all.
+        wanted: The tables to give and their columns, if not all.
         scanned: The inputs that are lazy only because we chose to read them so.
         keeps_nan: Whether to leave NaN in the results, which only our own engines can do.
     """
@@ -41,7 +41,7 @@ class Runner:
     query: Query
     options: Options
     schemas: Mapping[str, tables.Schema | None] = field(factory=dict)
-    wanted: Collection[str] | None = None
+    wanted: Mapping[str, Collection[str]] | None = None
     scanned: Collection[str] = ()
     keeps_nan: bool = False
 
@@ -91,7 +91,7 @@ class Runner:
         )
         program = resolve(self.query, schemas)
         if self.wanted is not None:
-            program = prune(program, {"": self.wanted})
+            program = prune(program, self.wanted)
         raise_if_any(unsupported(self.name, self.span, compiler, program))
         options = {"keeps_nan": True} if self.keeps_nan else {}
         return compiler.compile(program, **options), Binder(program)
