@@ -1,0 +1,170 @@
+"""Spark: portable pipelines, woven checks, building UDF plans, and cancellation."""
+
+import asyncio
+import os
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Annotated, Any
+
+from hamilton import driver as stock
+from hamilton.plugins import h_spark
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from sdax_hamilton import Driver
+from sdax_hamilton_dataframe import Float64, Int64, Table, TableField, TableSchema, col, portable
+
+from ..timing import Result, race, timer
+
+ROWS = 40_000_000
+UNIQUE_ROWS = 2_000_000
+
+
+def _module(*functions: Callable[..., Any]) -> ModuleType:
+    name = f"{__name__}.{functions[-1].__name__}"
+    module = sys.modules[name] = ModuleType(name)
+    for function in functions:
+        function.__module__ = name
+        setattr(module, function.__name__, function)
+    return module
+
+
+def _sales(spark: SparkSession, rows: int) -> DataFrame:
+    return spark.range(0, rows, 1, 2).selectExpr(
+        "id",
+        "pmod(xxhash64(id), 1000) as shop",
+        "pmod(xxhash64(id, 1), 20) as qty",
+        "pmod(xxhash64(id, 2), 10000) as cents",
+        "pmod(xxhash64(id, 3), 100) / 1e2 as share",
+    )
+
+
+@portable
+def priced(sales: Table, least: int) -> Table:
+    return sales.filter(col("qty") >= least).with_columns(net=col("cents") * col("qty"))
+
+
+@portable
+def revenue(priced: Table, shops: Table) -> Table:
+    by_region = priced.join(shops, on="shop").group_by("region")
+    return by_region.agg(net=col("net").sum(), share=col("share").max()).sort("region")
+
+
+def _revenue_by_hand(sales: DataFrame, shops: DataFrame, least: int) -> DataFrame:
+    """ANSI mode, Spark's default, gives it overflow checks too."""
+    priced = sales.where(F.col("qty") >= least).withColumn("net", F.col("cents") * F.col("qty"))
+    by_region = priced.join(shops, "shop").groupBy("region")
+    return by_region.agg(F.sum("net").alias("net"), F.max("share").alias("share")).sort("region")
+
+
+def _work(frame: DataFrame) -> tuple[list[Any], int, int]:
+    """The rows, and how many jobs and shuffles they took."""
+    scheduler = frame.sparkSession.sparkContext._jsc.sc().dagScheduler()
+    before, rows = scheduler.numTotalJobs(), frame.collect()
+    plan = frame._jdf.queryExecution().executedPlan().toString()
+    return rows, scheduler.numTotalJobs() - before, len(re.findall(r"\bExchange ", plan))
+
+
+def _pipeline(spark: SparkSession) -> Result:
+    shops = spark.range(1000).selectExpr("id as shop", "id % 7 as region")
+    inputs = {"sales": _sales(spark, ROWS), "shops": shops, "least": 3}
+    plan = Driver(_module(priced, revenue), engine="spark").prepare("revenue")
+    ways = {
+        "ours": lambda: plan.run(inputs=inputs)["revenue"],
+        "hand-written": lambda: _revenue_by_hand(**inputs),
+    }
+    assert _work(ways["ours"]()) == _work(ways["hand-written"]())
+    timers = {name: timer(lambda way=way: way().collect()) for name, way in ways.items()}
+    return Result(f"Portable pipeline, {ROWS:,} rows", race(timers, rounds=5), "within 1.1x")
+
+
+class Ranged(TableSchema):
+    id: Int64
+    shop: Int64
+    qty: Annotated[Int64, TableField(isin=range(20))]
+    cents: Annotated[Int64, TableField(ge=0)]
+    share: Annotated[Float64, TableField(ge=0, le=1)]
+
+
+class Keyed(Ranged):
+    id: Annotated[Int64, TableField(unique=True)]
+
+
+def _checks(sales: DataFrame, schema: type, workload: str) -> Result:
+    def checked(sales: DataFrame) -> Annotated[DataFrame, schema]:
+        return sales
+
+    def totals(frame: DataFrame) -> list[Any]:
+        return frame.select(*map(F.max, frame.columns)).collect()
+
+    plan = Driver(_module(checked)).prepare("checked")
+    ways = {
+        "ours": lambda: totals(plan.run(inputs={"sales": sales})["checked"]),
+        "unchecked": lambda: totals(sales),
+    }
+    assert ways["ours"]() == ways["unchecked"]()
+    return Result(workload, race({name: timer(way) for name, way in ways.items()}, rounds=3))
+
+
+def _udf_plan(spark: SparkSession, count: int) -> Result:
+    steps: dict[str, Any] = {"__name__": __name__}
+    for n in range(1, count + 1):
+        exec(f"def c{n}(c{n - 1}: int) -> int: return c{n - 1} + 1", steps)
+
+    @h_spark.with_columns(*(steps[f"c{n + 1}"] for n in range(count)), columns_to_pass=["c0"])
+    def wide(rows: DataFrame) -> DataFrame:
+        return rows
+
+    module, inputs = _module(wide), {"rows": spark.range(2).toDF("c0")}
+    plan, theirs = Driver(module).prepare("wide"), stock.Builder().with_modules(module).build()
+    ways = {
+        "ours": lambda: plan.run(inputs=inputs)["wide"],
+        "Hamilton": lambda: theirs.execute(["wide"], inputs=inputs)["wide"],
+    }
+    assert ways["ours"]().collect() == ways["Hamilton"]().collect()
+    costs = race({name: timer(way) for name, way in ways.items()}, seconds=0.1)
+    return Result(f"Building a with_columns plan, UDFs: {count}", costs, "1x Hamilton")
+
+
+def endless(spark: SparkSession) -> list[Any]:
+    return spark.range(0, 10**15, 1, 2).selectExpr("max(hash(id))").collect()
+
+
+async def _seconds_to_stop(spark: SparkSession) -> float:
+    plan = Driver(_module(endless)).prepare("endless")
+    run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
+    scheduler = spark.sparkContext._jsc.sc().taskScheduler()
+    await asyncio.sleep(1)
+    assert scheduler.runningTasksByExecutors().apply("driver") == 2
+    start = time.perf_counter()
+    run.cancel()
+    await asyncio.wait([run])
+    seconds = time.perf_counter() - start
+    assert scheduler.runningTasksByExecutors().apply("driver") == 0
+    return seconds
+
+
+def measure() -> Iterator[Result]:
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "OFF",
+        "spark.sql.shuffle.partitions": "2",
+    }
+    with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as spark:
+        yield _pipeline(spark)
+        yield _udf_plan(spark, 1)
+        yield _udf_plan(spark, 20)
+        rows = ROWS // 2
+        yield _checks(_sales(spark, rows), Ranged, f"Woven nulls, ranges and isin, {rows:,} rows")
+        yield _checks(
+            _sales(spark, UNIQUE_ROWS), Keyed, f"The same and unique, {UNIQUE_ROWS:,} rows"
+        )
+        stops = [asyncio.run(_seconds_to_stop(spark)) for _ in range(3)]
+        yield Result("Stopping a cancelled job", {"ours": statistics.median(stops)}, "under 2 s")

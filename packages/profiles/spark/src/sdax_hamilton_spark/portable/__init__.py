@@ -1,0 +1,1 @@
+"""Portable nodes on Spark: the shared lowering, with what Spark does differently."""

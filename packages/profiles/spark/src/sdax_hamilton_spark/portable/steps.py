@@ -1,0 +1,100 @@
+"""The relational steps, where Spark's own calls are exact or faster than Narwhals' are."""
+
+import functools
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+from pyspark.sql import Column, Window
+from pyspark.sql import functions as F
+
+from sdax_hamilton_dataframe.lowering import FAILURE, Lowering
+from sdax_hamilton_ir.transforms import SortKey, typed
+
+from ..column_types import quoted
+from .rules import SparkRules
+
+_GREATEST_LIMIT = 2**31 - 1
+_LIMB = 21
+
+
+class SparkLowering(Lowering):
+    rules = SparkRules
+
+    def read(self, frame: Any, columns: Mapping[str, typed.Column]) -> Any:
+        have = frame.columns
+        if len({name.lower() for name in have}) == len(have):
+            return frame.select(*(F.col(quoted(c.name)).alias(n) for n, c in columns.items()))
+        # By name, Spark can't tell `a` from `A`.
+        numbered = frame.toDF(*(f"_{place}" for place in range(len(have))))
+        return numbered.select(
+            *(F.col(f"_{have.index(c.name)}").alias(n) for n, c in columns.items())
+        )
+
+    def write(self, frame: Any, columns: Sequence[tuple[str, typed.Column]]) -> Any:
+        return frame.select(*(F.col(name).alias(column.name) for name, column in columns))
+
+    def join(self, left: Any, right: Any, how: str, left_on: list[str], right_on: list[str]) -> Any:
+        pairs = [F.col(a) == F.col(b) for a, b in zip(left_on, right_on, strict=True)]
+        on = functools.reduce(operator.and_, pairs) if pairs else None
+        return nw.from_native(left.to_native().join(right.to_native(), on, how))
+
+    def sort(self, frame: Any, keys: Sequence[SortKey], nulls_last: bool) -> Any:
+        return nw.from_native(frame.to_native().sort(*_order(keys, nulls_last)))
+
+    def first_rows(
+        self, frame: Any, keys: list[str], order: Sequence[SortKey], nulls_last: bool
+    ) -> Any:
+        if not order:
+            return nw.from_native(frame.to_native().dropDuplicates(keys))
+        rank = F.row_number().over(Window.partitionBy(*keys).orderBy(*_order(order, nulls_last)))
+        return nw.from_native(
+            frame.to_native().withColumn("rank", rank).where("rank = 1").drop("rank")
+        )
+
+    def aggregate(self, frame: Any, keys: list[str], parts: Mapping[str, typed.Measure]) -> Any:
+        if not parts:
+            return super().aggregate(frame, keys, parts)
+        native = frame.to_native()
+        whole = {name for name, type in native.dtypes if type == "bigint"}
+        columns = (_part(part, part.column in whole).alias(name) for name, part in parts.items())
+        return nw.from_native(native.groupBy(*keys).agg(*columns))
+
+    def head(self, frame: Any, rows: int) -> Any:
+        if rows <= _GREATEST_LIMIT:
+            return frame.head(rows)
+        native = frame.to_native()
+        refusal = F.raise_error(f"{FAILURE}Spark can't cut a table to over 2**31 - 1 rows.")
+        fits = native.select(F.when(F.count(F.lit(1)) > rows, refusal).otherwise(True))
+        return nw.from_native(native.where(fits.scalar()))
+
+
+def _order(keys: Sequence[SortKey], nulls_last: bool) -> list[Column]:
+    up = F.asc_nulls_last if nulls_last else F.asc_nulls_first
+    down = F.desc_nulls_last if nulls_last else F.desc_nulls_first
+    return [(down if key.descending else up)(key.column) for key in keys]
+
+
+def _part(part: typed.Measure, is_whole: bool) -> Column:
+    if part.column is None:
+        return F.count(F.lit(1))
+    value = F.col(part.column)
+    if part.function == "n_unique":  # The shared lowering expects null to be counted.
+        return F.count_distinct(value) + (F.count(value) < F.count(F.lit(1))).cast("long")
+    if part.function == "sum" and is_whole:
+        return _exact_sum(value)
+    made: Column = getattr(F, part.function)(value)
+    return made
+
+
+def _exact_sum(value: Column) -> Column:
+    """Each third of the bits is summed apart, which can't overflow in under 2**42 rows."""
+    mask = F.lit(2**_LIMB - 1)
+    low = F.sum(value.bitwiseAND(mask))
+    middle = F.sum(F.shiftright(value, _LIMB).bitwiseAND(mask)) + F.shiftright(low, _LIMB)
+    high = F.sum(F.shiftright(value, 2 * _LIMB)) + F.shiftright(middle, _LIMB)
+    total = F.shiftleft(high, 2 * _LIMB) + F.shiftleft(middle.bitwiseAND(mask), _LIMB)
+    overflow = F.raise_error(f"{FAILURE}sum overflowed Int64.")
+    fits = high.between(-(2**_LIMB), 2**_LIMB - 1)
+    return F.when(~fits, overflow).otherwise(total + low.bitwiseAND(mask))
