@@ -42,7 +42,8 @@ def install(tmp_path, monkeypatch):
         monkeypatch.syspath_prepend(tmp_path)
 
     yield install
-    sys.modules.pop("acme", None)
+    for module in ("acme", "aaa_broken"):
+        sys.modules.pop(module, None)
 
 
 @portable(plugin_allowlist=ALLOWED)
@@ -75,6 +76,16 @@ async def test_an_engine_that_awaits_works_beside_a_broken_one(install, module_o
 
     with pytest.raises(GraphError, match=r"(?s)does not support sort.*does not support abs"):
         ordered(rows)
+
+
+def test_an_engine_that_fails_on_anothers_frame_is_passed_over(install, module_of, caplog):
+    source = ACME.format(protocol=1)
+    install("acme", source)
+    broken = source.replace('"acme"', '"aaa-broken"').replace("isinstance(frame, Rows)", "frame.x")
+    install("aaa-broken", broken)
+    plan = Driver(module_of(above), plugin_allowlist=ALLOWED).prepare("above")
+    assert plan.run(inputs={"t": __import__("acme").Rows([1, 2]), "floor": 1}) == {"above": [2]}
+    assert "aaa-broken 1.2 is broken: owns() raised AttributeError" in caplog.text
 
 
 def test_another_protocol_version_is_refused(install):

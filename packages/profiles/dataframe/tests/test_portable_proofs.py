@@ -54,6 +54,8 @@ def total(net: Annotated[Table, Net]) -> Table:
 def test_nodes_that_declare_required_floats_are_one_query(module_of, make):
     plan = Driver(module_of(net, total)).prepare("total")
     assert names(plan) == ["total"]
+    [derivation] = plan.ir.graph["total"].operation.lineage
+    assert "price" in repr(derivation) and "qty" in repr(derivation)
     assert pa.table(plan.run(inputs={"sales": make(SALES)})["total"]).to_pydict() == {"net": [17.0]}
 
 

@@ -43,6 +43,8 @@ def compiler_of(
                     return compiler
             except GraphError as error:
                 logger.warning("%s", error)
+            except Exception as error:  # Its message might show the frame's values.
+                logger.warning("%s", plugin.broken(f"owns() raised {type(error).__name__}"))
     return None
 
 

@@ -19,7 +19,7 @@ from sdax_hamilton_ir import (
     tables,
     types,
 )
-from sdax_hamilton_ir.transforms import MAX_STEPS, Query
+from sdax_hamilton_ir.transforms import MAX_STEPS, Query, infer
 
 from .nodes import table_of
 from .proofs import consumers_of, is_seen, program_of, proofs_of, tested_columns
@@ -95,13 +95,14 @@ def _fused(group: list[Node]) -> list[Node]:
         query = chained(queries, feeds)
     except ValueError:  # Together they pass a limit.
         return group
+    lineage = infer(query, schemas).lineage
     engine = next(filter(None, (getattr(n.operation, "engine", None) for n in group)), None)
     return [
         evolve(
             node,
             function=evolve(node.function, target=evolve(runner, query=query, schemas=schemas)),
             bindings=tuple(bindings),
-            operation=Transform(query, engine=engine, fused=tuple(queries)[:-1]),
+            operation=Transform(query, lineage, engine=engine, fused=tuple(queries)[:-1]),
             borrows=any(member.borrows for member in group),
         )
     ]
