@@ -91,6 +91,29 @@ def test_a_null_that_nan_causes_never_meets_a_required_argument(module_of, wrap)
         Driver(module_of(dear, flags)).prepare("flags").run(inputs={"sales": WITH_NAN})
 
 
+def test_a_product_of_required_floats_may_feed_a_required_argument(module_of):
+    @portable
+    def net(sales: Annotated[Table, Sales]) -> Table:
+        return sales.select(net=col("price") * (col("qty") - 1))
+
+    def count(net: Annotated[pl.DataFrame, Net]) -> int:
+        return len(net)
+
+    plan = Driver(module_of(net, count)).prepare("count")
+    assert plan.run(inputs={"sales": pl.DataFrame(SALES)}) == {"count": 3}
+    with pytest.raises(SchemaError, match=r"'net': has nulls \(1 row\)"):
+        plan.run(inputs={"sales": pl.DataFrame(SALES).with_columns(price=math.inf)})
+
+
+def test_an_overflow_in_a_fused_query_names_all_its_nodes(module_of):
+    @portable
+    def many(sales: Table) -> Table:
+        return sales.select(col("qty") * 2**62)
+
+    with pytest.raises(ValueError, match=r"overflowed[\s\S]*'many'[\s\S]*'most'"):
+        Driver(module_of(many, most)).prepare("most").run(inputs={"sales": pl.DataFrame(SALES)})
+
+
 class Few(TableSchema):
     qty: Annotated[int, TableField(le=1)]
 

@@ -95,14 +95,15 @@ def _fused(group: list[Node]) -> list[Node]:
         query = chained(queries, feeds)
     except ValueError:  # Together they pass a limit.
         return group
-    lineage = infer(query, schemas).lineage
+    lineage, fused = infer(query, schemas).lineage, tuple(queries)[:-1]
+    runner = evolve(runner, query=query, schemas=schemas, fused=fused)
     engine = next(filter(None, (getattr(n.operation, "engine", None) for n in group)), None)
     return [
         evolve(
             node,
-            function=evolve(node.function, target=evolve(runner, query=query, schemas=schemas)),
+            function=evolve(node.function, target=runner),
             bindings=tuple(bindings),
-            operation=Transform(query, lineage, engine=engine, fused=tuple(queries)[:-1]),
+            operation=Transform(query, lineage, engine=engine, fused=fused),
             borrows=any(member.borrows for member in group),
         )
     ]

@@ -11,6 +11,7 @@ from sdax_hamilton_ir.transforms import (
     Binder,
     BlockingCompiler,
     Compiled,
+    EvaluationError,
     Query,
     TransformCompiler,
     prune,
@@ -33,6 +34,7 @@ class Runner:
         schemas: What is known of the inputs. A column that no result needs may be absent.
         wanted: The tables to give and their columns, if not all.
         scanned: The inputs that are lazy only because we chose to read them so.
+        fused: The other nodes whose steps the query has.
         keeps_nan: Whether to leave NaN in the results, which only our own engines can do.
     """
 
@@ -43,9 +45,18 @@ class Runner:
     schemas: Mapping[str, tables.Schema | None] = field(factory=dict)
     wanted: Mapping[str, Collection[str]] | None = None
     scanned: Collection[str] = ()
+    fused: Collection[str] = ()
     keeps_nan: bool = False
 
     def __call__(self, /, **arguments: Any) -> Any:
+        try:
+            return self._run(arguments)
+        except EvaluationError as error:
+            if self.fused:
+                error.add_note(f"The query also has the steps of {list(self.fused)}.")
+            raise
+
+    def _run(self, arguments: Mapping[str, Any]) -> Any:
         inputs = {name: arguments[name] for name in self._inputs}
         classes = tuple(map(type, inputs.values()))
         if (compiler := self._compilers.get(classes)) is None:
