@@ -16,6 +16,10 @@ from ..frames.polars import column_named, from_polars, to_polars
 from ..lowering import Lowering, NarwhalsCompiler, Rules
 from . import describe
 
+# Up to these sizes, of an input and of what joins could make, streaming costs more than it saves.
+_FEW_ROWS = 100_000
+_FEW_PAIRS = 10_000_000
+
 
 class _Recorder(pl.LazyFrame):
     """Keeps the Polars expressions that Narwhals hands to it."""
@@ -129,13 +133,19 @@ class PolarsCompiler(NarwhalsCompiler):
         self, compiled: Compiled, inputs: Mapping[str, Any], parameters: Mapping[str, Any]
     ) -> Mapping[str, Any]:
         plans = super().run(compiled, inputs, parameters)
-        lazy = any(isinstance(frame, pl.LazyFrame) for frame in inputs.values())
-        return plans if lazy else self.collect(plans)
+        if any(isinstance(frame, pl.LazyFrame) for frame in inputs.values()):
+            return plans
+        rows = max(map(len, inputs.values()))
+        joins = sum(isinstance(step, typed.Join) for step in compiled.program.steps)
+        small = rows <= _FEW_ROWS and rows ** (1 + joins) <= _FEW_PAIRS
+        return self.collect(plans, "in-memory" if small else "auto")
 
-    def collect(self, frames: Mapping[str, Any]) -> Mapping[str, Any]:
+    def collect(self, frames: Mapping[str, Any], engine: Any = "auto") -> Mapping[str, Any]:
         if len(frames) == 1:
-            return {name: self.evaluating(plan.collect) for name, plan in frames.items()}
-        return dict(zip(frames, self.evaluating(pl.collect_all, frames.values()), strict=True))
+            [(name, plan)] = frames.items()
+            return {name: self.evaluating(lambda: plan.collect(engine=engine))}
+        collected = self.evaluating(lambda: pl.collect_all(frames.values(), engine=engine))
+        return dict(zip(frames, collected, strict=True))
 
     def problem(self, error: Exception) -> str | None:
         return super().problem(error) if "conversion from" in str(error) else None
