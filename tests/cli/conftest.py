@@ -1,28 +1,8 @@
-"""Runs the command in a process of its own, forked from one that has done the slow imports."""
-
 import json
-import multiprocessing
 import textwrap
 from dataclasses import dataclass
 
 import pytest
-
-_SLOW_IMPORTS = [
-    *("sdax_hamilton.cli", "sdax_hamilton_frontend.building", "sdax_hamilton_dataframe"),
-    *("hamilton.function_modifiers", "typer._adapters", "narwhals", "rich.table", "pytest"),
-]
-_START = """
-import os, sys
-os.chdir(folder)
-os.environ.pop("FORCE_COLOR", None)
-sys.path[:] = [entry for entry in sys.path if entry not in ("", root)]
-for number, name in enumerate(["in", "out", "err"]):
-    os.dup2(os.open(f".{name}", os.O_RDWR | os.O_CREAT), number)
-sys.stdin = open(0, closefd=False)
-sys.argv = ["sdax-hamilton", *arguments]
-from sdax_hamilton.cli import main
-main()
-"""
 
 
 @dataclass
@@ -47,21 +27,16 @@ def save(tmp_path):
 
 
 @pytest.fixture
-def command(tmp_path, pytestconfig):
+def command(tmp_path, forked):
     """Takes the words of a command line as one string, and then those with spaces in them."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(_SLOW_IMPORTS)
 
     def run(line, *more, stdin=""):
-        for name, text in {".in": stdin, ".out": "", ".err": ""}.items():
-            (tmp_path / name).write_text(text)
-        arguments, root = [*line.split(), *more], str(pytestconfig.rootpath)
-        names = {"folder": str(tmp_path), "arguments": arguments, "root": root}
-        process = context.Process(target=exec, args=(_START, names))
-        process.start()
-        process.join()
-        out, err = ((tmp_path / name).read_text(errors="replace") for name in (".out", ".err"))
+        streams = [tmp_path / name for name in (".in", ".out", ".err")]
+        for path, text in zip(streams, [stdin, "", ""], strict=True):
+            path.write_text(text)
+        status = forked(["sdax-hamilton", *line.split(), *more], tmp_path, streams)
+        out, err = (path.read_text(errors="replace") for path in streams[1:])
         assert "sdax_hamilton/" not in err, err
-        return Done(process.exitcode, out, err)
+        return Done(status, out, err)
 
     return run
