@@ -52,6 +52,11 @@ def _is_choice(annotation: Any) -> bool:
     return sum(map(attrs.has, _members(annotation))) > 1
 
 
+def _is_optional_class(annotation: Any) -> bool:
+    first, *rest = _members(annotation)
+    return rest == [type(None)] and attrs.has(first)
+
+
 def _omitting_live(cls: type) -> dict[str, Any]:
     attrs.resolve_types(cls)
     return {field.name: override(omit=True) for field in attrs.fields(cls) if is_live(field)}
@@ -70,28 +75,40 @@ def _converter() -> cattrs.Converter:
         read: Any = make_dict_structure_fn(
             cls, converter, _cattrs_forbid_extra_keys=True, **omitted
         )
-        return lambda data, _: read(_expect(data, dict), cls)
+        return lambda data, _: read(data if type(data) is dict else _expect(data, dict), cls)
 
     def write_choice(value: Any) -> Any:
         return value and {"kind": type(value).__name__, **converter.unstructure(value)}
 
     def read_choice(annotation: Any) -> Callable[[Any, Any], Any]:
         classes = {cls.__name__: cls for cls in _members(annotation) if attrs.has(cls)}
+        is_optional = type(None) in _members(annotation)
 
-        def read(data: Any, _: Any) -> Any:
-            if data is None and type(None) in _members(annotation):
-                return None
-            kind = _expect(_expect(data, dict).pop("kind"), str)
+        @functools.cache  # Not at once, since a class may hold this very choice.
+        def reader(kind: str) -> Callable[[Any, Any], Any]:
             if kind not in classes:
                 raise ValueError(f"unknown kind {kind!r}")
-            return converter.structure(data, classes[kind])
+            return converter.get_structure_hook(classes[kind])
+
+        @functools.lru_cache(1024)  # Most are just a name, such as a type's, and can be shared.
+        def named(kind: str, name: str) -> Any:
+            return reader(kind)({"name": name}, None)
+
+        def read(data: Any, _: Any) -> Any:
+            if type(data) is not dict:
+                return None if data is None and is_optional else _expect(data, dict)
+            if type(kind := data.pop("kind")) is not str:
+                _expect(kind, str)
+            if len(data) == 1 and type(name := data.get("name")) is str:
+                return named(kind, name)
+            return reader(kind)(data, None)
 
         return read
 
     def read_scalar(annotation: Any) -> Callable[[Any, Any], Any]:
         kinds = _members(annotation)
         accepted = (*kinds, int) if float in kinds else kinds
-        return lambda data, _: _expect(data, *accepted)
+        return lambda data, _: data if type(data) in accepted else _expect(data, *accepted)
 
     def read_collection(annotation: Any) -> Callable[[Any, Any], Any]:
         # By default, cattrs would take any iterable, and make a tuple of a string's letters.
@@ -101,7 +118,12 @@ def _converter() -> cattrs.Converter:
             read, kind = converter.gen_structure_mapping(annotation), dict
         else:
             read, kind = cattrs.cols.homogenous_tuple_structure_factory(annotation, converter), list
-        return lambda data, _: read(_expect(data, kind), annotation)
+        return lambda data, _: read(data if type(data) is kind else _expect(data, kind), annotation)
+
+    def read_optional(annotation: Any) -> Callable[[Any, Any], Any]:
+        cls = _members(annotation)[0]
+        read = converter.get_structure_hook(cls)
+        return lambda data, _: None if data is None else read(data, cls)
 
     def read_tag(data: Any, _: Any) -> Any:
         if isinstance(data, list):
@@ -112,6 +134,7 @@ def _converter() -> cattrs.Converter:
     converter.register_unstructure_hook_func(_is_choice, write_choice)
     converter.register_structure_hook_factory(attrs.has, read_class)
     converter.register_structure_hook_factory(_is_choice, read_choice)
+    converter.register_structure_hook_factory(_is_optional_class, read_optional)
     converter.register_structure_hook_factory(
         lambda annotation: all(member in _SCALARS for member in _members(annotation)), read_scalar
     )
