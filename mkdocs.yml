@@ -11,10 +11,42 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+nav:
+  - index.md
+  - Getting started:
+      - quick-start.md
+      - from-hamilton.md
+      - from-sdax-hamilton.md
+  - Running:
+      - lifecycle.md
+      - types.md
+      - validation.md
+      - observers.md
+      - testing.md
+  - Tables:
+      - table-schemas.md
+      - portable-nodes.md
+      - portable-semantics.md
+  - Tools:
+      - cli.md
+      - ir.md
+  - Extending:
+      - plugins.md
+      - frame-adapters.md
+  - Reference:
+      - diagnostics.md
+      - api.md
+      - limits.md
+      - performance.md
+  - The project:
+      - architecture.md
+      - contributing.md
+
 exclude_docs: "*.py"
 
 validation:
   anchors: warn
+  omitted_files: warn
 
 markdown_extensions:
   - admonition
