@@ -27,6 +27,7 @@ nav:
       - table-schemas.md
       - portable-nodes.md
       - portable-semantics.md
+      - spark.md
   - Tools:
       - cli.md
       - ir.md

@@ -57,6 +57,8 @@ def shell(forked, tmp_path, tmp_path_factory):
     """Runs a command in `tmp_path`. Unless `apart`, its errors are among its output."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = {"PATH": path, "COLUMNS": "100", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
+    # Hamilton imports PySpark wherever it is installed, whether or not an example uses it.
+    variables["PYTHONWARNINGS"] = "ignore:PySpark does not yet fully support pandas"
 
     def run(command, apart=False):
         out, err = (tmp_path_factory.mktemp("stream") / "text" for _ in range(2))

@@ -96,3 +96,13 @@ def test_misuse_names_its_cause(command, save, line, cause):
     done = command(line)
     assert (done.status, done.out) == (2, "")
     assert cause in done.err
+
+
+def test_diff_tells_versions_apart_whose_folder_is_on_the_path_already(
+    command, save, monkeypatch, tmp_path
+):
+    for folder, kind in {"old": "int", "new": "str"}.items():
+        save(f"{folder}/kinds.py", f"Kind = {kind}")
+        save(f"{folder}/flow.py", "from kinds import Kind\ndef a() -> Kind: ...")
+    monkeypatch.syspath_prepend(tmp_path / "old")
+    assert "'a' now gives str, not int" in command("diff old/flow.py new/flow.py").out

@@ -57,7 +57,7 @@ def _faults(
     plan = driver.prepare(outputs or _selectable(driver.graph)).ir  # Engines may refuse it too.
     if inputs is None:
         return
-    values = convert_all(inputs, plan.inputs, "input", dataflow.engine)
+    values = convert_all(inputs, plan.inputs, "input", dataflow.options)
     # Without --output, what lacks an input is left out of the check.
     wrong = [x for x in check_supplied(plan, values, {}) if outputs or x.code != "missing-input"]
     yield from wrong

@@ -7,7 +7,7 @@ from typing import Any
 
 import cattrs
 
-from sdax_hamilton_ir import Input, types
+from sdax_hamilton_ir import Input, Options, types
 from sdax_hamilton_ir.types import Type
 
 from .errors import Misuse
@@ -17,23 +17,23 @@ from .tables import frame_in, read_table
 
 
 def convert_all(
-    given: Mapping[str, object], expected: Iterable[Input], role: str, engine: str | None
+    given: Mapping[str, object], expected: Iterable[Input], role: str, options: Options
 ) -> dict[str, object]:
     """An unknown name is passed on, for the plan to refuse."""
     demanded = {wanted.name: [demand.type for demand in wanted.demands] for wanted in expected}
     return {
-        name: convert(value, demanded.get(name, []), f"the {role} {name!r}", engine)
+        name: convert(value, demanded.get(name, []), f"the {role} {name!r}", options)
         for name, value in given.items()
     }
 
 
-def convert(value: object, terms: Sequence[Type], subject: str, engine: str | None = None) -> Any:
+def convert(value: object, terms: Sequence[Type], subject: str, options: Options) -> Any:
     """`value` as the first of `terms` that gives something which fits them all."""
     specific: list[Type] = [term for term in terms if not isinstance(term, types.Unknown)]
     results = []
     for term in specific or [types.ANY]:
         try:
-            results.append(_converted(value, term, terms, engine))
+            results.append(_converted(value, term, terms, options))
         except Misuse as error:
             refusal = Misuse(f"{subject} can't be read as {term}: {error}")
             continue
@@ -44,12 +44,12 @@ def convert(value: object, terms: Sequence[Type], subject: str, engine: str | No
     return results[0]
 
 
-def _converted(value: object, term: Type, terms: Sequence[Type], engine: str | None) -> object:
+def _converted(value: object, term: Type, terms: Sequence[Type], options: Options) -> object:
     readings = value.readings() if isinstance(value, Text) else [value]
     if isinstance(value, Text) and _annotation(term) is str:
         return str(value)
     if (frame := frame_in(term)) and readings[0] is not None:
-        return read_table(readings[0], frame, terms, engine)
+        return read_table(readings[0], frame, terms, options)
     failures = []
     for reading in readings:
         try:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from attrs import frozen
 
 from sdax_hamilton_backend import Observer
-from sdax_hamilton_ir import Allowlist, Graph, Plan, read_allowlist, select, typed_leaves
+from sdax_hamilton_frontend import compared_values
+from sdax_hamilton_ir import Allowlist, Graph, Options, Plan, read_allowlist, select, typed_leaves
 from sdax_hamilton_ir.types import Type, conforms
 
 from ..driver import Driver
-from .conditions import tested_values
 from .converting import convert
 from .errors import Misuse
 from .modules import import_module
@@ -30,6 +30,10 @@ class Dataflow:
     @property
     def is_saved(self) -> bool:
         return any(map(is_saved, self.sources))
+
+    @property
+    def options(self) -> Options:
+        return Options(self.engine, allowlist_of(self.plugins))
 
     def document(self, outputs: Sequence[str] = (), overrides: Sequence[str] = ()) -> Graph | Plan:
         """The graph, or the plan for `outputs`."""
@@ -60,14 +64,14 @@ class Dataflow:
                 observers=observers,
             )
 
-        tested = tested_values(modules) if given else {}
+        tested = compared_values(modules) if given else {}
         guessed = {key: _guess(text, tested.get(key, [])) for key, text in given.items()}
         driver = build(guessed)
         if not (driver.graph.nodes or driver.graph.inactive):
             raise Misuse(f"there are no public functions in {', '.join(self.sources)}")
         # Only the graph can tell what types its parameters ask of the config.
         typed = guessed | {
-            key: convert(given[key], terms, f"the config value {key!r}", self.engine)
+            key: convert(given[key], terms, f"the config value {key!r}", self.options)
             for key, terms in _declared_types(driver.graph, given).items()
             if not all(conforms(guessed[key], term) for term in terms) or key not in tested
         }

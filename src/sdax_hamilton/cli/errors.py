@@ -26,7 +26,7 @@ _TRACEBACK_STYLES = {r"^\w[\w.]*(?=: |$)": "bold red", r"^In .*": "bold", r'^  F
 _OF_THE_COMMAND_LINE = {
     *("unknown-output", "unknown-input", "unknown-override", "unknown-name", "internal-node"),
     *("missing-input", "missing-override", "input-mismatch", "override-mismatch"),
-    *("resource-escapes", "uncollected-output"),
+    *("resource-escapes", "uncollected-output", "unknown-engine", "plugin-not-allowed"),
 }
 _FLAGS = {
     "Name it in override_nodes when you prepare, and pass it in overrides=": "Use --override",
@@ -34,7 +34,8 @@ _FLAGS = {
     "in inputs=": "with --input",
     "in overrides=": "with --override",
     r"plugin_allowlist=\[(.*)\]": r"--allow-plugin \1",
-    r"\bengine=": "--engine ",
+    r"Driver\(engine=\.\.\.\)": "--engine",
+    "name it in override_nodes": "use --override",
     "plugin_allowlist": "--allow-plugin",
 }
 _PLUMBING = (
@@ -65,7 +66,8 @@ def in_flags(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
         remedy = fault.remedy
         for python, flag in _FLAGS.items():
             remedy = re.sub(python, flag, remedy)
-        yield evolve(fault, remedy=remedy)
+        message = fault.message.replace("plugin_allowlist", "--allow-plugin")
+        yield evolve(fault, message=message, remedy=remedy)
 
 
 def status_of(diagnostics: Iterable[Diagnostic]) -> int:
@@ -76,7 +78,7 @@ def status_of(diagnostics: Iterable[Diagnostic]) -> int:
 def report(error: BaseException) -> int:
     """Print `error`, and return the exit status for it."""
     if isinstance(error, GraphError) and not hasattr(error, "__notes__"):
-        say("\n\n".join(map(render, in_flags(error.diagnostics))), DIAGNOSTIC_STYLES, error=True)
+        say(_rendered(error), DIAGNOSTIC_STYLES, error=True)
         return status_of(error.diagnostics)
     if isinstance(error, ImportFailure) and error.__cause__:
         _show_traceback(error.__cause__)
@@ -105,6 +107,10 @@ def users_frames(frames: Iterable[traceback.FrameSummary]) -> list[traceback.Fra
     return [frame for frame in frames if not frame.filename.startswith(tuple(places))]
 
 
+def _rendered(error: GraphError) -> str:
+    return "\n\n".join(map(render, in_flags(error.diagnostics)))
+
+
 def _show_traceback(error: BaseException) -> None:
     summary = traceback.TracebackException.from_exception(error)
     pending = [summary]
@@ -115,4 +121,9 @@ def _show_traceback(error: BaseException) -> None:
         notes = getattr(part, "__notes__", None) or ()
         part.__notes__ = [n for n in notes if not str(n).startswith("The run also failed with")]
         pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
-    say("".join(summary.format()).rstrip("\n"), _TRACEBACK_STYLES, error=True)
+    if isinstance(error, GraphError) and not summary.stack:  # As when a frame lacks a column.
+        say(
+            "\n".join([_rendered(error), *(summary.__notes__ or ())]), DIAGNOSTIC_STYLES, error=True
+        )
+    else:
+        say("".join(summary.format()).rstrip("\n"), _TRACEBACK_STYLES, error=True)

@@ -4,7 +4,9 @@ import contextlib
 import importlib
 import importlib.util
 import os
+import site
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -35,7 +37,8 @@ def forgetting_imports() -> Iterator[None]:
     """Lets a second version of the same modules be imported. Installed libraries stay loaded."""
     path, known = sys.path.copy(), set(sys.modules)
     yield
-    added = [Path(entry) for entry in sys.path if entry not in path]
+    searched = Counter(sys.path) - Counter(path)
+    added = [Path(entry) for entry in searched if entry not in site.getsitepackages()]
     loaded = {name: sys.modules[name] for name in sys.modules.keys() - known}
     theirs = {
         name
@@ -86,5 +89,4 @@ def _is_from(module: ModuleType, file: Path) -> bool:
 
 
 def _search_first(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
+    sys.path.insert(0, str(folder))

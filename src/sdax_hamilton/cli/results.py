@@ -28,10 +28,17 @@ _AS_TEXT = (decimal.Decimal, PurePath, uuid.UUID, complex)
 def show(name: str, value: object) -> None:
     if (frame := frames.as_frame(value)) is not None:
         frames.show(name, frame)
+    elif isinstance(value, dict) and value and all(map(_is_table, value.values())):
+        for key, table in value.items():
+            show(f"{name}[{key!r}]", table)
     else:
         text = str(list(value) if isinstance(value, Iterator) else value)
         separator = "\n" if "\n" in text else " "
         say(f"{name}:{separator}{text}", {r"\A[^:]*:": "bold"})
+
+
+def _is_table(value: object) -> bool:
+    return frames.as_frame(value) is not None
 
 
 def as_json(name: str, value: object) -> str:

@@ -33,8 +33,8 @@ def run(
     paths = {name: results.destination(name, text, terms[name]) for name, text in saves.items()}
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise Misuse("--save names one file twice")
-    inputs = convert_all(inputs, plan.ir.inputs, "input", dataflow.engine)
-    overrides = convert_all(overrides, plan.ir.overrides, "override", dataflow.engine)
+    inputs = convert_all(inputs, plan.ir.inputs, "input", dataflow.options)
+    overrides = convert_all(overrides, plan.ir.overrides, "override", dataflow.options)
     gc.freeze()  # What was imported stays, and nodes get the collector's usual pace.
     gc.set_threshold(_USUAL_THRESHOLD)
     try:

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sdax_hamilton_ir import types
+from sdax_hamilton_ir import Options, types
 from sdax_hamilton_ir.tables import ANY, Column
+from sdax_hamilton_ir.transforms import load_compiler
 from sdax_hamilton_ir.types import Type
 
 from .errors import Misuse
 from .frames import dataframe_profile, library_of
 
-_ENGINES = {"polars": "polars", "pandas": "pandas", "arrow": "pyarrow", "pyarrow": "pyarrow"}
+_READERS = ("polars", "pandas", "pyarrow")
 _KINDS = ("DataFrame", "LazyFrame", "Table", "Series")
 
 
@@ -27,15 +28,15 @@ def frame_in(term: Type) -> Type | None:
         case types.Table(frame=inner) | types.Within(bound=inner) | types.Distinct(base=inner):
             return frame_in(inner)
         case types.Instance(cls=type() as cls) if cls.__name__ in _KINDS:
-            return term if library_of(cls) in _ENGINES else None
+            return term if library_of(cls) in _READERS else None
     return None
 
 
-def read_table(given: object, frame: Type, terms: Sequence[Type], engine: str | None) -> object:
+def read_table(given: object, frame: Type, terms: Sequence[Type], options: Options) -> object:
     import narwhals
 
     cls = getattr(frame, "cls", None)
-    library: Any = library_of(cls) if cls else _ENGINES.get(engine or "") or _any_library()
+    library: Any = library_of(cls) if cls else _library_for(options)
     kind = cls.__name__ if cls else "DataFrame"
     try:
         if isinstance(given, str):
@@ -59,8 +60,16 @@ def read_table(given: object, frame: Type, terms: Sequence[Type], engine: str | 
     return table[table.columns[0]].to_native()
 
 
-def _any_library() -> str:
-    return next(filter(importlib.util.find_spec, _ENGINES.values()), "pyarrow")
+def _library_for(options: Options) -> str:
+    """Frames choose a portable node's engine, so those of another library would overrule it."""
+    if not options.engine:
+        return next(filter(importlib.util.find_spec, _READERS), "pyarrow")
+    compiler = load_compiler(options.engine, options.plugin_allowlist)
+    cls = compiler.frame_class
+    library = library_of(cls) if cls else options.engine
+    if library not in _READERS:
+        raise Misuse(f"only Python can make a frame for {options.engine}. Use a Source, or a node.")
+    return library
 
 
 def _from_file(path: Path, library: Any, terms: Sequence[Type]) -> Any:

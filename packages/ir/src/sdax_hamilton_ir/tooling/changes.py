@@ -1,6 +1,6 @@
 """A change, and the changes between two types."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from attrs import asdict, evolve, fields, frozen, has
@@ -9,6 +9,8 @@ from ..diagnostics import Span
 from ..tables import ANY, Column, Scan, Schema, widens
 from ..types import Field, Record, Type, Verdict, assignable, tables_in
 from .columns import schemas_in
+
+_Prefixed = list[tuple[str, Schema]]
 
 
 @frozen
@@ -44,10 +46,12 @@ def given_type_changes(name: str, old: Type, new: Type) -> Iterator[Change]:
     if not differ(old, new):
         return
     before, after = schemas_in(old), schemas_in(new)
-    if paired := len(before) == len(after):
-        for was, now in zip(before, after, strict=True):
-            yield from _table_changes(name, [was], [now], given=True)
-    fits = _fits(new, old) if before and paired else assignable(new, old) is Verdict.YES
+    paired = [key for key in before if len(before[key]) == len(after.get(key, ()))]
+    for prefix in paired:
+        for was, now in zip(before[prefix], after[prefix], strict=True):
+            yield from _table_changes(name, [(prefix, was)], [(prefix, now)], given=True)
+    is_compared = before and len(paired) == len(before)
+    fits = _fits(new, old) if is_compared else assignable(new, old) is Verdict.YES
     if not fits or str(old) != str(new) or _without_columns(old) != _without_columns(new):
         yield Change("output-type", name, f"now gives {_instead(new, old)}", not fits)
 
@@ -56,7 +60,10 @@ def taken_type_changes(name: str, old: Sequence[Type], new: Sequence[Type]) -> I
     """An input, which must have all of its types, may ask for less than it did, but not more."""
     if old == new:
         return
-    before, after = ([s for term in side for s in schemas_in(term)] for side in (old, new))
+    before, after = (
+        [(key, s) for term in side for key, found in schemas_in(term).items() for s in found]
+        for side in (old, new)
+    )
     yield from _table_changes(name, before, after, given=False)
     had, asks = (dict.fromkeys(map(_without_columns, side)) for side in (old, new))
     if not (old and new) or had == asks:
@@ -96,18 +103,17 @@ def _instead(new: Type, old: Type) -> str:
     return f"another {new} than before"
 
 
-def _by_name(schemas: Iterable[Schema]) -> dict[str, list[Column]]:
+def _by_name(schemas: _Prefixed) -> dict[str, list[Column]]:
     found: dict[str, list[Column]] = {}
-    for column in (column for schema in schemas for column in schema.columns):
-        found.setdefault(column.name, []).append(column)
+    for prefix, schema in schemas:
+        for column in schema.columns:
+            found.setdefault(prefix + column.name, []).append(column)
     return found
 
 
-def _table_changes(
-    name: str, old: list[Schema], new: list[Schema], *, given: bool
-) -> Iterator[Change]:
+def _table_changes(name: str, old: _Prefixed, new: _Prefixed, *, given: bool) -> Iterator[Change]:
     yield from _column_changes(name, _by_name(old), _by_name(new), given=given)
-    had, holds = ([check for schema in side for check in schema.checks] for side in (old, new))
+    had, holds = ([check for _, schema in side for check in schema.checks] for side in (old, new))
     for checks, others, is_new in ((had, holds, False), (holds, had, True)):
         for check in checks:
             if all(differ(check, other) for other in others):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from attrs import evolve
 
 from ..graph import Graph, Node, Ref, Value
+from ..operations import Transform
 from ..plan import Plan
 from ..types import Type, tables_in
 from ..walks import fan_out_scopes, lenders
@@ -145,9 +146,11 @@ def _overrides(old: _Side, new: _Side) -> Iterator[Change]:
 
 
 def _nodes(old: _Side, new: _Side) -> Iterator[Change]:
+    operations = (node.operation for side in (old, new) for node in side.nodes.values())
+    fused = {name for x in operations if isinstance(x, Transform) for name in x.fused}
     for name in old.nodes | new.nodes:
         before, after = old.nodes.get(name), new.nodes.get(name)
-        if before == after:
+        if before == after or name in fused:
             continue
         if before and after:
             shown = name in old.outputs and name in new.outputs

@@ -10,13 +10,16 @@ from ..graph import Node, Ref, Value
 from ..operations import Projection, Transform
 from ..tables import Column, Lineage, Schema
 from ..walks import dependency_order, typed_leaves
-from .columns import schemas_in
+from .columns import labelled_columns
 from .queries import Document, require_known, running_nodes
 
 
 @frozen(order=True)
 class ColumnRef:
-    """A column of the table that a node gives, or that an input is."""
+    """A column of the table that a node gives, or that an input is.
+
+    Where it is a record or tuple of tables, `column` starts with the table's key and a dot.
+    """
 
     name: str
     column: str
@@ -41,9 +44,8 @@ def column_lineage(document: Document) -> dict[ColumnRef, tuple[ColumnRef, ...]]
             for reference, _ in taken:
                 found.setdefault(reference, ())
         made = _inferred(node, nodes) or [
-            (column.name, tracer.parents(node, schema, column))
-            for schema in schemas_in(node.type)
-            for column in schema.columns
+            (label, tracer.parents(node, schema, column))
+            for label, schema, column in labelled_columns(node.type)
         ]
         for name, parents in made:
             child = ColumnRef(node.name, name)
@@ -94,15 +96,19 @@ def _inferred(node: Node, nodes: Mapping[str, Node]) -> list[tuple[str, tuple[Co
     if not isinstance(maker.operation, Transform) or (maker is not node and output is None):
         return []
     sources = {b.parameter: b.argument.name for b in maker.bindings if isinstance(b.argument, Ref)}
+    made = {
+        f"{x.output}.{x.column}" if x.output and output is None else x.column: x.origins
+        for x in maker.operation.lineage
+        if output in (None, x.output)
+    }
+    # A plan drops the columns that nothing reads.
+    kept = [label for label, *_ in labelled_columns(node.type) if label in made] or made
     return [
         (
-            made.column,
-            tuple(
-                ColumnRef(sources[x.input], x.column) for x in made.origins if x.input in sources
-            ),
+            label,
+            tuple(ColumnRef(sources[x.input], x.column) for x in made[label] if x.input in sources),
         )
-        for made in maker.operation.lineage
-        if output in (None, made.output)
+        for label in kept
     ]
 
 
@@ -134,9 +140,9 @@ class _Tracer:
             if isinstance(leaf, Value):
                 continue
             producer = self._nodes.get(leaf.name)
-            for schema in (*schemas_in(wanted), *(schemas_in(producer.type) if producer else ())):
-                for column in schema.columns:
-                    entry = ColumnRef(leaf.name, column.name), column
+            for term in (wanted, producer.type) if producer else (wanted,):
+                for label, schema, column in labelled_columns(term):
+                    entry = ColumnRef(leaf.name, label), column
                     for identity in _identities(schema, column):
                         taken.setdefault(identity, []).append(entry)
         return taken

@@ -10,7 +10,7 @@ from ..operations import FanOut, Gate, Load, Save, Transform, Validation
 from ..plan import Plan
 from ..policy import Policy
 from ..rendering import printable
-from ..types import Type
+from ..types import Type, tables_in
 from ..walks import fan_out_scopes
 from .columns import columns_of
 from .queries import Document, graph_of, inputs, running_nodes
@@ -136,7 +136,7 @@ def _box(parts: list[Node], is_output: bool, fan_out: str | None) -> Box:
     elif any(isinstance(part.operation, FanOut) for part in parts):
         look = Look.FAN_OUT
     else:
-        look = Look.TABLE if columns else Look.NODE
+        look = Look.TABLE if any(tables_in(node.type)) else Look.NODE
     notes = tuple(dict.fromkeys(note for part in parts for note in _notes(part) if note))
     doc = next((part.doc for part in parts if part.doc), "")
     tooltip = (f"{node.name}: {node.type}", *doc.splitlines(), *_tags(node.tags))
@@ -155,7 +155,7 @@ def _notes(node: Node) -> Iterator[str]:
             yield f"saves with {adapter.rpartition('.')[2]}"
         case Transform(engine=engine, fused=fused):
             yield f"portable, on {engine}" if engine else "portable"
-            yield f"with {', '.join(fused)}" if fused else ""
+            yield f"fused with {', '.join(fused)}" if fused else ""
         case Gate() | Validation():
             yield "validated"
     yield ", ".join(_terms(node.policy))
