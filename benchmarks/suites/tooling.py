@@ -1,6 +1,8 @@
 """The command's whole process beside a stock Hamilton script, and saved IR beside plain JSON."""
 
+import functools
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -30,9 +32,12 @@ print(json.dumps(driver.Builder().with_modules(flow).build().execute(["out"], in
 
 def _commands() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
+        # An installed package has its bytecode, so neither side is timed compiling its imports.
+        caching = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
+        run = functools.partial(subprocess.run, cwd=folder, env=os.environ | caching, check=True)
 
         def output(words: list[str]) -> bytes:
-            return subprocess.run(words, cwd=folder, capture_output=True, check=True).stdout
+            return run(words, capture_output=True).stdout
 
         def timers(lines: dict[str, list[str]]) -> dict[str, Timer]:
             return {name: timer(lambda w=words: output(w)) for name, words in lines.items()}
