@@ -90,3 +90,34 @@ def test_plugins_lists_the_profiles(command):
     found = command("plugins --json").json
     assert {"distribution": "sdax-hamilton-dataframe", "allowed": True}.items() <= found[0].items()
     assert "sdax-hamilton-dataframe" in command("plugins").out
+
+
+def test_a_table_that_needs_a_resource_is_read_before_the_release(command, save, tmp_path):
+    save(
+        "flow.py",
+        """
+        import os
+        from collections.abc import Iterator
+        import polars as pl
+        from sdax_hamilton import resource
+
+        @resource
+        def rows() -> Iterator[pl.LazyFrame]:
+            pl.DataFrame({"n": range(30)}).write_parquet("spill.parquet")
+            yield pl.scan_parquet("spill.parquet")
+            os.remove("spill.parquet")
+
+        @resource
+        def handle() -> Iterator[int]: yield 1
+
+        def one() -> int: return 1
+        """,
+    )
+    shown = command("run flow.py -o rows -o one").out
+    assert shown.startswith("rows: over 20 rows") and shown.endswith("one: 1\n")
+    assert len(command("run flow.py -o rows --json").json["rows"]) == 30
+    assert command("run flow.py --save rows=rows.parquet").status == 0
+    assert len(pq.read_table(tmp_path / "rows.parquet")) == 30
+    assert not (tmp_path / "spill.parquet").exists()
+    refused = command("run flow.py -o rows -o handle")
+    assert refused.status == 2 and refused.err.count("resource-escapes") == 1

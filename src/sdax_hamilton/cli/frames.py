@@ -30,6 +30,13 @@ def library_of(cls: type) -> str | None:
     return next((home for home in homes if home in _LIBRARIES), None)
 
 
+def is_frame(term: Type) -> bool:
+    cls = getattr(term, "cls", None)
+    return isinstance(term, types.Table) or bool(
+        cls and library_of(cls) and cls.__name__ in ("DataFrame", "LazyFrame", "DuckDBPyRelation")
+    )
+
+
 def is_never_frame(term: Type) -> bool:
     return isinstance(term, types.Tuple | types.Record | types.Literal) or (
         isinstance(term, types.Instance) and "." not in term.name and term.name != "object"
@@ -71,6 +78,14 @@ def _with_index_as_columns(value: Any) -> Any:
 
 def _eager(frame: Any) -> Any:
     return frame.collect() if hasattr(frame, "collect") else frame
+
+
+def detached(value: object, whole: bool) -> object:
+    """A table that reads from nothing else. Unless `whole`, it need only have what is shown."""
+    frame = as_frame(value)
+    if not hasattr(frame, "collect"):
+        return value if frame is None else frame.clone()
+    return frame.collect() if whole else frame.head(_MOST_ROWS + 1).collect().lazy()
 
 
 def show(name: str, frame: Any) -> None:

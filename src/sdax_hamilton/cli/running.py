@@ -6,7 +6,10 @@ import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 
+from sdax_hamilton_backend import PreparedPlan
+
 from . import results
+from .collecting import OUTPUTS, collecting
 from .converting import convert_all
 from .dataflows import Dataflow
 from .errors import Misuse, report
@@ -27,7 +30,8 @@ def run(
     if not (outputs or saves):
         raise Misuse("say what to compute, with --output NAME or --save NAME=PATH")
     progress = Progress() if sys.stderr.isatty() else None
-    driver = dataflow.driver([progress] if progress else [])
+    observers = [progress] if progress else []
+    driver = dataflow.driver(observers)
     plan = driver.prepare([*outputs, *saves], override_nodes=list(overrides))
     terms = {name: driver.graph[name].type if name in driver.graph else None for name in saves}
     paths = {name: results.destination(name, text, terms[name]) for name, text in saves.items()}
@@ -35,6 +39,8 @@ def run(
         raise Misuse("--save names one file twice")
     inputs = convert_all(inputs, plan.ir.inputs, "input", dataflow.options)
     overrides = convert_all(overrides, plan.ir.overrides, "override", dataflow.options)
+    if extended := collecting(plan.ir, plan.outputs if as_json else saves):
+        plan = PreparedPlan(extended, observers)
     gc.freeze()  # What was imported stays, and nodes get the collector's usual pace.
     gc.set_threshold(_USUAL_THRESHOLD)
     try:
@@ -42,6 +48,7 @@ def run(
             values = plan.run(inputs=inputs, overrides=overrides)
     except BaseException as error:  # Typer would take an exit or an EOFError for its own.
         return report(error)
+    values = values[OUTPUTS] if extended else values
     for name, path in paths.items():
         if name in outputs and isinstance(values[name], Iterator):
             values[name] = list(values[name])
