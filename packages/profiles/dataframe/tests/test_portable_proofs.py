@@ -12,6 +12,7 @@ from hamilton.function_modifiers import extract_fields
 
 from sdax_hamilton import Driver
 from sdax_hamilton_dataframe import (
+    Int32,
     SchemaError,
     Source,
     Table,
@@ -159,6 +160,27 @@ def test_a_table_that_nothing_reads_is_still_checked(module_of, path):
 
     with pytest.raises(SchemaError, match="fails le=1"):
         Driver(module_of(split, most), engine="polars").prepare("most").run()
+
+
+@pytest.mark.parametrize("returns", [Checked, dict[str, Annotated[Table, Few]]])
+def test_a_direct_call_checks_each_of_its_tables(returns):
+    @portable
+    def split(sales: Table) -> returns:
+        return {"many": sales.select("qty").limit(1), "few": sales.select("qty")}
+
+    assert split(pl.DataFrame(SALES).head(1))["few"].rows() == [(1,)]
+    with pytest.raises(SchemaError, match=r"table 'few' of 'split'[\s\S]*fails le=1"):
+        split(pl.DataFrame(SALES))
+
+
+def test_a_direct_call_gives_the_declared_order_and_types_as_a_node_does(module_of):
+    @portable
+    def same(sales: Annotated[Table, Sales]) -> Annotated[Table, Sales]:
+        return sales.select("note", "price", col("qty").cast(Int32))
+
+    frame = pl.DataFrame(SALES)
+    node = Driver(module_of(same)).prepare("same").run(inputs={"sales": frame})["same"]
+    assert same(frame).schema == node.schema == frame.schema
 
 
 def test_several_lazy_tables_have_no_check_woven_in_that_inference_proves(module_of):

@@ -37,7 +37,7 @@ class Portable:
         bound.apply_defaults()
         if any(type(argument) is Table for argument in bound.arguments.values()):
             return self._inlined(bound)
-        checks, runner, result_check = self._parts
+        checks, runner, declared = self._parts
         result = runner(
             **{n: checks[n](v) if n in checks else v for n, v in bound.arguments.items()}
         )
@@ -45,7 +45,9 @@ class Portable:
             # On a thread of its own, since this one may be running a loop already.
             with concurrent.futures.ThreadPoolExecutor(1) as thread:
                 result = thread.submit(contextvars.copy_context().run, asyncio.run, result).result()
-        return result_check(result) if result_check else result
+        if not isinstance(result, dict):
+            return declared[""](result)
+        return {name: declared[name](table) for name, table in result.items()}
 
     def _inlined(self, bound: inspect.BoundArguments) -> Any:
         """Within another function's trace, it still sees just the columns that it declares."""
@@ -56,7 +58,7 @@ class Portable:
         return self.function(*bound.args, **bound.kwargs)
 
     @functools.cached_property
-    def _parts(self) -> tuple[dict[str, TableCheck], Runner, TableCheck | None]:
+    def _parts(self) -> tuple[dict[str, TableCheck], Runner, dict[str, Callable[[Any], Any]]]:
         traced, name = self.traced, self.function.__name__
         checks = {
             parameter: TableCheck(schema, f"The argument {parameter!r} of {name!r}", "argument")
@@ -64,11 +66,22 @@ class Portable:
             if schema
         }
         query = projecting(traced.query, traced.schemas, {})
-        declared = marks_of(traced.returns)[0]
-        result_check = (
-            TableCheck(declared, f"The result of {name!r}", "result") if declared else None
-        )
-        return checks, Runner(name, None, query, self._options, traced.schemas), result_check
+        declared = {o.name: _result_check(name, o.name, traced.returns) for o in query.outputs}
+        return checks, Runner(name, None, query, self._options, traced.schemas), declared
+
+
+def _result_check(function: str, output: str, hint: Any) -> Callable[[Any], Any]:
+    """What holds one table of a result to its schema, and gives it that order and those types."""
+    if output and hasattr(hint, "__required_keys__"):  # A TypedDict, of `typing` or its backport.
+        hint = typing.get_type_hints(hint, include_extras=True).get(output)
+    elif output:
+        hint = (None, *typing.get_args(hint))[-1]
+    if (schema := marks_of(hint)[0]) is None:
+        return lambda table: table
+    subject = f"The table {output!r} of {function!r}" if output else f"The result of {function!r}"
+    check = TableCheck(schema, subject, "result")
+    arrange = TableCheck(schema, subject, "argument", known=schema)
+    return lambda table: arrange(check(table))
 
 
 def portable(
