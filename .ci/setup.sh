@@ -3,6 +3,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Without bytecode, each process that imports Hamilton spends seconds compiling its libraries.
+unset PYTHONDONTWRITEBYTECODE
+
 read -ra PYTHONS <<<"${CI_PYTHONS:-3.11 3.12 3.13}"
 
 [[ -x .uv/bin/uv ]] || python3 -m pip install -qU --target .uv uv
