@@ -16,6 +16,7 @@ from sdax_hamilton_dataframe import (
     Source,
     TableField,
     TableSchema,
+    TimestampMicroUTC,
     TimestampNano,
 )
 
@@ -235,3 +236,37 @@ def test_a_plan_notices_that_its_file_has_changed(module_of, tmp_path, monkeypat
     write(inputs["path"], {"zone": [1], "fare": ["free"]})
     with pytest.raises(GraphError, match="is String, not Float64"):
         plan.run(inputs=inputs)
+
+
+@pytest.mark.parametrize(("kind", "zone"), [(dt.datetime, None), (TimestampMicroUTC, dt.UTC)])
+@pytest.mark.parametrize("files", [1, 2])
+def test_timestamps_as_spark_writes_them_keep_their_values(reading, tmp_path, kind, zone, files):
+    class Times(TableSchema):
+        at: kind | None
+
+    times = [dt.datetime(9999, 12, 31, 1, 2, 3, 4, zone), None]
+    for name in range(files):
+        options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+        write(tmp_path / f"{name}.parquet", {"at": times}, **options)
+    assert reading(tmp_path, Times) == {"at": times * files}
+
+
+def test_an_unnamed_pandas_index_is_not_a_column(reading, tmp_path):
+    pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "0.parquet")
+    pd.DataFrame({"a": [2, 3, 4]}, index=[7, 1, 2]).to_parquet(tmp_path / "1.parquet")
+    assert reading(tmp_path, None) == {"a": [1, 2, 3, 4]}
+    assert reading(tmp_path / "1.parquet", None) == {"a": [2, 3, 4]}
+
+
+def test_a_delta_table_is_not_taken_for_its_files(reading, tmp_path):
+    write(tmp_path / "deleted.parquet", ROWS)
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(GraphError, match="rows that were deleted"):
+        reading(tmp_path)
+
+
+def test_dates_that_arrow_held_in_64_bits_are_dates(reading, tmp_path):
+    days = [dt.date(2024, 1, 2)]
+    assert reading(write(tmp_path / "a", {"day": pa.array(days, pa.date64())}), None) == {
+        "day": days
+    }

@@ -6,7 +6,7 @@ import abc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from attrs import frozen
+from attrs import field, frozen
 
 from sdax_hamilton_ir import Binding, Graph, tables
 
@@ -20,13 +20,17 @@ class Part:
     """Parquet files with one layout, to be read as one table.
 
     `columns` are those to read from them. `constants` are more, as Arrow scalars, that the names
-    of their folders give. `layout` is the Arrow schema of each file.
+    of their folders give. `layout` is the Arrow schema of each file. `int96` names the columns
+    with timestamps in Spark's old encoding, which overflow unless they are read as `layout` says.
+    `compiled` is where an engine may keep its preparations, for as long as the files don't change.
     """
 
     files: tuple[str, ...]
     columns: tuple[str, ...]
     constants: Mapping[str, Any]
     layout: Any
+    int96: tuple[str, ...] = ()
+    compiled: dict[str, Any] = field(factory=dict, init=False, eq=False, repr=False)
 
 
 class Frame(abc.ABC):
@@ -40,6 +44,8 @@ class Frame(abc.ABC):
     """Whether floats may stand for integers, and fine time units for coarse, value by value."""
     filters: ClassVar[bool] = False
     """Whether `read` applies the whole of a scan's filter. If not, that is done afterwards."""
+    reusable: ClassVar[bool] = False
+    """Whether what `read` gives is an immutable plan, which many runs may share."""
 
     def __init__(self, native: Any) -> None:
         self.native = native
@@ -63,6 +69,11 @@ class Frame(abc.ABC):
     def weave(self, rules: Sequence[Rule], error: Callable[..., SchemaError]) -> Any:
         """A native frame whose plan fails with `error(*broken)` at a row that breaks any."""
         raise NotImplementedError
+
+    def reassure(self, rules: Sequence[Rule], error: Callable[..., SchemaError]) -> Any:
+        """Like `weave`, for rules that held when the files were checked, and hold unless one is
+        replaced before the plan runs. It must not keep a filter out of the scan."""
+        return self.native
 
     @classmethod
     def source_bindings(cls, graph: Graph) -> tuple[Binding, ...]:

@@ -19,8 +19,10 @@ from .interface import LocalFrame, Part
 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _MIXED = tables.Scalar("objects of mixed or unknown types")
-# Arrow would convert these silently, when they come after values of the other kind.
-_STRAYS: dict[tables.ColumnType, type] = {tables.DATE: dt.datetime, tables.BINARY: str}
+# Arrow would convert strays silently, when they come after values of another kind.
+_UNMIXED = {"boolean", "bytes", "date", "datetime", "datetime64", "decimal", "empty", "time"}
+_UNMIXED |= {"timedelta", "timedelta64", "floating", "integer", "mixed-integer-float"}
+_PLAIN = {tables.BINARY, tables.DATE, tables.TIME, *tables.INTEGERS, *tables.FLOATS}
 _MASKED = {to_arrow(kind): pd.api.types.pandas_dtype(str(kind)) for kind in tables.INTEGERS}
 _MASKED[pa.bool_()] = pd.BooleanDtype()
 _MASKED_FLOATS = {pa.float32(): pd.Float32Dtype(), pa.float64(): pd.Float64Dtype()}
@@ -35,7 +37,9 @@ class PandasFrame(LocalFrame):
 
     def series(self, name: str) -> Any:
         if name not in self._series:
-            self._series[name] = self.native[name]
+            series = self.native[name]
+            is_sparse = isinstance(series.dtype, pd.SparseDtype)
+            self._series[name] = series.sparse.to_dense() if is_sparse else series
         return self._series[name]
 
     def names(self) -> Sequence[str]:
@@ -71,11 +75,7 @@ class PandasFrame(LocalFrame):
             held = from_arrow(self.values(column).type)
         except _UNCONVERTIBLE:
             return _MIXED
-        if stray := _STRAYS.get(held):
-            return (
-                _MIXED if any(issubclass(c, stray) for c in {*map(type, series.dropna())}) else held
-            )
-        return held
+        return _MIXED if _has_strays(series.dropna(), held) else held
 
     def convert(self, column: tables.Column) -> Any:
         series = self.series(column.name)
@@ -131,9 +131,23 @@ class PandasFrame(LocalFrame):
         return pd.DataFrame(columns, pd.RangeIndex(len(table)), copy=False)
 
 
+def _has_strays(objects: Any, held: tables.ColumnType) -> bool:
+    """Is any of these not of the kind that Arrow made of them all? None of them is null."""
+    if isinstance(held, tables.List | tables.Map | tables.Struct):
+        # A string would pass for the list of its letters.
+        return any(issubclass(cls, str | bytes) for cls in {*map(type, objects)})
+    if (kind := pd.api.types.infer_dtype(objects)) not in _UNMIXED:
+        return held in _PLAIN or isinstance(held, tables.Timestamp | tables.Duration)
+    if kind == "date":
+        return any(issubclass(cls, dt.datetime) for cls in {*map(type, objects)})
+    return kind == "datetime" and len({moment.tzinfo is None for moment in objects}) > 1
+
+
 def _to_array(values: Any, nullable: bool, masked_floats: bool) -> Any:
     if pa.types.is_nested(values.type):  # NumPy would make floats of the integers inside.
         return pd.arrays.ArrowExtensionArray(values)
+    if pa.types.is_floating(values.type) and not masked_floats:
+        return np.require(values.to_numpy(zero_copy_only=False), requirements="W")
     dtypes = (_MASKED if nullable else {}) | (_MASKED_FLOATS if masked_floats else {})
     series = values.to_pandas(types_mapper=dtypes.get)
     if isinstance(series.dtype, np.dtype):

@@ -1,6 +1,7 @@
 """Polars frames, eager and lazy."""
 
 import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -51,6 +52,28 @@ def column_named(name: str) -> pl.Expr:
     return pl.col(name)
 
 
+def _scan(part: Part) -> pl.LazyFrame:
+    """Told no schema, Polars would keep a footer, and misread a file that was replaced since."""
+    files = [os.path.abspath(file) for file in part.files]
+    stored = pl.scan_parquet(files[0], glob=False, hive_partitioning=False).collect_schema()
+    dtypes = {name: stored[name] for name in part.columns or stored}
+    kinds = {name: from_arrow(part.layout.field(name).type) for name in part.columns}
+    dtypes |= {name: to_polars(kinds[name]) for name in part.int96}
+    plan = pl.scan_parquet(
+        files, glob=False, hive_partitioning=False, schema=dtypes, extra_columns="ignore"
+    )
+    # Polars takes Arrow's 64-bit dates for timestamps.
+    if dates := [n for n, kind in kinds.items() if kind == tables.DATE and dtypes[n] != pl.Date]:
+        plan = plan.with_columns(column_named(name).cast(pl.Date) for name in dates)
+    if not part.constants:
+        return plan
+    plan = plan.with_columns(
+        pl.lit(pl.Series(pa.repeat(value, 1))).first().alias(name)
+        for name, value in part.constants.items()
+    )
+    return plan.select(map(column_named, (*part.columns, *part.constants)))
+
+
 class _Polars(Frame):
     filters = True
 
@@ -83,13 +106,9 @@ class _Polars(Frame):
 
     @classmethod
     def read(cls, part: Part, scan: tables.Scan, **needs: Any) -> Any:
-        plan = pl.scan_parquet(list(part.files), glob=False, hive_partitioning=False)
-        if part.constants:
-            plan = plan.with_columns(
-                pl.lit(pl.Series(pa.repeat(value, 1))).first().alias(name)
-                for name, value in part.constants.items()
-            )
-        plan = plan.select(map(column_named, (*part.columns, *part.constants)))
+        if "polars" not in part.compiled:
+            part.compiled["polars"] = _scan(part)
+        plan = part.compiled["polars"]
         if scan.filter:
             plan = keep_rows(plan, scan.filter)
         return plan if cls.lazy else plan.collect()
@@ -129,21 +148,29 @@ def _surely_passes(strings: pl.Series, constraint: tables.Constraint) -> bool:
 
 
 class LazyPolarsFrame(_Polars):
-    lazy = True
+    lazy = reusable = True
 
     def weave(self, rules: Sequence[Rule], error: Callable[..., SchemaError]) -> Any:
+        # A filter or a slice that moved ahead of the check would hide rows from it.
+        return self._checked(rules, error, pushdown=False)
+
+    def reassure(self, rules: Sequence[Rule], error: Callable[..., SchemaError]) -> Any:
+        return self._checked(rules, error, pushdown=True)
+
+    def _checked(
+        self, rules: Sequence[Rule], error: Callable[..., SchemaError], *, pushdown: bool
+    ) -> Any:
         def check(batch: pl.DataFrame) -> pl.DataFrame:
             frame = PolarsFrame(batch)
             if broken := [r for r in rules if r.column.name in frame.dtypes and frame.count(r)]:
                 raise error(*broken)
             return batch
 
-        # A filter or a slice that moved ahead of the check would hide rows from it. Columns
-        # that the query never reads may be left out, and so the output's schema varies.
+        # Columns that the query never reads may be left out, and so the output's schema varies.
         return self.native.map_batches(
             check,
-            predicate_pushdown=False,
-            slice_pushdown=False,
+            predicate_pushdown=pushdown,
+            slice_pushdown=pushdown,
             projection_pushdown=not any(isinstance(r.test, tables.RowCheck) for r in rules),
             validate_output_schema=False,
             streamable=not any(rule.needs_all_rows for rule in rules),

@@ -1,11 +1,8 @@
-"""Finds a source's files, and holds their footers to its schema, without reading any rows."""
+"""Holds the footers of a source's files to its schema, without reading any rows."""
 
 import itertools
 import os
-import time
-import urllib.parse
-from collections.abc import Iterator
-from pathlib import Path
+import re
 from typing import Any
 
 import pyarrow as pa
@@ -17,10 +14,11 @@ from sdax_hamilton_ir import Diagnostic, GraphError, Span, diagnostic, suggestio
 from ..arrow_types import from_arrow, to_arrow
 from ..casts import cast_between
 from ..frames import Part
+from .files import Listing, TableLogError, has_settled, listing, partition_keys
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _MOST_FILES_NAMED = 10
-_SETTLED_NS = 2 * 10**9  # The coarsest tick of a file system's clock.
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # An unnamed index, which is not a column.
 
 
 @frozen
@@ -29,6 +27,14 @@ class Piece:
 
     part: Part
     proven: tables.Schema
+
+
+@frozen
+class Found:
+    """`schema` is that of the first file, if none was declared."""
+
+    schema: tables.Schema
+    pieces: list[Piece]
 
 
 @frozen
@@ -41,27 +47,29 @@ class Survey:
     filtered: bool = False
     _latest: list[Any] = field(factory=lambda: [None], init=False, eq=False, repr=False)
 
-    def __call__(self, location: str | os.PathLike[str]) -> tuple[tables.Schema, list[Piece]]:
-        """The schema, from the first file if none was declared, and the pieces to read.
+    def __call__(self, location: str | os.PathLike[str]) -> Found:
+        """What to read. It is the same object for as long as the files are surely the same.
 
         Raises `GraphError`, naming the files that are missing, unreadable or mismatched.
         """
-        root = Path(location).expanduser()
-        files = self._files(root, location)
-        stamps = _stamps(root, files)
-        if stamps and (latest := self._latest[0]) and latest[0] == stamps:
-            return latest[1], latest[2]
-        schema, pieces = self._survey(root, files)
-        self._latest[0] = stamps, schema, pieces
-        return schema, pieces
+        root = os.path.expanduser(location)
+        files = self._files(root)
+        if (latest := self._latest[0]) and latest[:2] == (root, files):
+            found: Found = latest[2]
+            return found
+        # Asked first, so that a change made while the footers are read shows next time.
+        settled = has_settled(files)
+        found = self._survey(root, files)
+        self._latest[0] = (root, files, found) if settled else None
+        return found
 
-    def _survey(self, root: Path, files: list[Path]) -> tuple[tables.Schema, list[Piece]]:
+    def _survey(self, root: str, files: Listing) -> Found:
         schema, pieces = self.schema, []
         faults: list[list[Diagnostic]] = []
         for file in files:
             try:
                 footer = self._footer(file)
-                keys = _partition_keys(file, root)
+                keys = partition_keys(file, root)
                 schema = schema or _found_schema(footer, keys)
                 pieces.append(self._piece(file, footer, keys, schema))
             except GraphError as error:
@@ -70,39 +78,44 @@ class Survey:
                     break
         if faults or schema is None:
             raise GraphError(itertools.chain(*faults))
-        return schema, _merged(pieces, schema)
+        return Found(schema, _merged(pieces, schema))
 
-    def _files(self, root: Path, location: str | os.PathLike[str]) -> list[Path]:
-        if not os.fspath(location) or not root.exists():
-            problem = "does not exist"
-            remedy = "Give the path of a local Parquet file or folder, from the working directory."
-        elif files := sorted(_data_files(root)) if root.is_dir() else [root]:
-            return files
-        else:
-            problem, remedy = "is a folder with no data files", "Check the path."
-        message = f"{self.name!r} reads {os.fspath(location)!r}, which {problem}"
+    def _files(self, root: str) -> Listing:
+        remedy = "Give the path of a local Parquet file or folder, from the working directory."
+        try:
+            if files := listing(root):
+                return files
+            problem = "is a folder with no data files"
+        except OSError as error:
+            is_absent = isinstance(error, FileNotFoundError) and error.filename == root
+            problem = "does not exist" if is_absent else f"can't be listed: {error}"
+        except TableLogError as log:
+            problem = f"has a {log} folder, so its files may hold rows that were deleted"
+            remedy = "Read the table with its own library, in a function."
+        message = f"{self.name!r} reads {root!r}, which {problem}"
         raise GraphError([diagnostic("source-missing", message, self._label, remedy=remedy)])
 
     @property
     def _label(self) -> tuple[Span | None, str]:
         return self.span, "read here"
 
-    def _footer(self, file: Path) -> Any:
+    def _footer(self, file: str) -> Any:
         try:
-            with pa.OSFile(str(file)) as opened:
-                return pq.ParquetFile(opened)
+            with pa.OSFile(file) as opened:
+                return pq.ParquetFile(opened, coerce_int96_timestamp_unit="us")
         except (OSError, pa.ArrowException) as error:
             fault = diagnostic(
                 "source-unreadable",
-                f"{self.name!r} reads {str(file)!r}, which can't be read as Parquet: {error}",
+                f"{self.name!r} reads {file!r}, which can't be read as Parquet: {error}",
                 self._label,
                 remedy="If it was cut short, write it again. In a folder, names that start "
                 "with '_' or '.' are skipped.",
             )
             raise GraphError([fault]) from None
 
-    def _piece(self, file: Path, footer: Any, keys: dict[str, str], schema: tables.Schema) -> Piece:
-        layout, constants, proven, faults = footer.schema_arrow, {}, [], []
+    def _piece(self, file: str, footer: Any, keys: dict[str, str], schema: tables.Schema) -> Piece:
+        layout, int96 = _layout(footer, schema)
+        constants, proven, faults = {}, [], []
         names = layout.names
         leaves = {tuple(path): index for index, path in enumerate(footer.reader.column_paths)}
         for column in schema.columns:
@@ -122,54 +135,43 @@ class Survey:
                 faults.append(
                     diagnostic(
                         "source-mismatch",
-                        f"{self.name!r} reads {str(file)!r}, "
+                        f"{self.name!r} reads {file!r}, "
                         f"whose column {column.name!r} {misfit.args[0]}",
                         self._label,
                         (column.span, f"needs {column.spelling}"),
                         remedy=misfit.args[1],
                     )
                 )
-        if self.schema is None and (extra := [n for n in names if n not in schema]):
-            message = f"{self.name!r} reads {str(file)!r}, which alone has the columns {extra}"
+        if self.schema is None and (extra := [n for n in _columns(layout) if n not in schema]):
+            message = f"{self.name!r} reads {file!r}, which alone has the columns {extra}"
             remedy = "Give a projection_schema with the columns that all the files have."
             faults.append(diagnostic("source-mismatch", message, self._label, remedy=remedy))
         if faults:
             raise GraphError(faults)
         stored = tuple(name for name in schema.by_name if name not in constants)
-        return Piece(
-            Part((str(file),), stored, constants, layout), tables.Schema("", tuple(proven))
-        )
+        part = Part((file,), stored, constants, layout, int96)
+        return Piece(part, tables.Schema("", tuple(proven)))
 
 
 class _Misfit(Exception):
     """Holds what is wrong with one column, and the remedy."""
 
 
-def _data_files(folder: Path) -> Iterator[Path]:
-    for entry in folder.iterdir():
-        # Writers leave markers and checksums under such names. `_key=value` is a partition.
-        if not entry.name.startswith((".", "_")) or (entry.name[0] == "_" and "=" in entry.name):
-            yield from _data_files(entry) if entry.is_dir() else [entry]
+def _layout(footer: Any, schema: tables.Schema) -> tuple[Any, tuple[str, ...]]:
+    """Spark's timestamps are INT96, which has no zone of its own, and so takes the declared one."""
+    layout, leaves = footer.schema_arrow, footer.metadata.schema
+    int96 = []
+    for index, path in enumerate(footer.reader.column_paths):
+        if path[0] in schema and leaves.column(index).physical_type == "INT96":
+            int96.append(name := path[0])
+            zone = getattr(schema[name].type, "zone", None)
+            if zone and len(path) == 1 and (at := layout.get_field_index(name)) >= 0:
+                layout = layout.set(at, layout.field(at).with_type(pa.timestamp("us", zone)))
+    return layout, tuple(int96)
 
 
-def _stamps(root: Path, files: list[Path]) -> object:
-    """What changes whenever the files do. None if one is so new that a change might not show."""
-    try:
-        stats = [file.stat() for file in files]
-    except OSError:
-        return None
-    if max(stat.st_ctime_ns for stat in stats) > time.time_ns() - _SETTLED_NS:
-        return None
-    return (
-        root,
-        files,
-        [(s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats],
-    )
-
-
-def _partition_keys(file: Path, root: Path) -> dict[str, str]:
-    folders = (urllib.parse.unquote(name) for name in file.relative_to(root).parts[:-1])
-    return dict(folder.split("=", 1) for folder in folders if "=" in folder)
+def _columns(layout: Any) -> list[str]:
+    return [name for name in layout.names if not _PANDAS_INDEX.fullmatch(name)]
 
 
 def _partition_value(text: str, column: tables.Column) -> Any:
@@ -185,7 +187,9 @@ def _partition_value(text: str, column: tables.Column) -> Any:
 
 def _found_schema(footer: Any, keys: dict[str, str]) -> tables.Schema:
     kinds = dict.fromkeys(keys, tables.STRING)
-    stored = {found.name: from_arrow(found.type) for found in footer.schema_arrow}
+    layout = footer.schema_arrow
+    names = set(_columns(layout))
+    stored = {found.name: from_arrow(found.type) for found in layout if found.name in names}
     columns = (tables.Column(name, kind, True) for name, kind in (stored | kinds | stored).items())
     return tables.Schema("the first file's columns", tuple(columns))
 
@@ -222,7 +226,8 @@ def _merged(pieces: list[Piece], schema: tables.Schema) -> list[Piece]:
     def likeness(piece: Piece) -> object:
         # A file that may yet have nulls stays alone, so that an error can name it.
         doubted = any(c.nullable > schema[c.name].nullable for c in piece.proven.columns)
-        return piece.part.files if doubted else (piece.part.layout, piece.part.constants)
+        part = piece.part
+        return part.files if doubted else (part.layout, part.constants, part.int96)
 
     runs = itertools.groupby(pieces, likeness)
     merged = []
