@@ -23,12 +23,14 @@ class Input:
     """A value that the caller supplies: an input or an override. It must meet every demand.
 
     `resource` marks an override of something that the graph would have owned or borrowed.
+    Each of `guards` takes the admitted value and returns the one to use.
     """
 
     name: str
     demands: tuple[Demand, ...] = ()
     required: bool = True
     resource: bool = False
+    guards: tuple[Callable[[object], object], ...] = live(())
 
 
 @frozen

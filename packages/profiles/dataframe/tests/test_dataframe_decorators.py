@@ -11,7 +11,7 @@ from hamilton.plugins import h_pandas, h_polars, h_polars_lazyframe
 
 import sdax_hamilton_dataframe.polars_json  # noqa: F401
 from sdax_hamilton import Acquisition, Driver, GraphError, execution, shutdown
-from sdax_hamilton_dataframe import SchemaError, TableSchema
+from sdax_hamilton_dataframe import SchemaError, Source, TableSchema
 
 
 class Sums(TableSchema):
@@ -191,3 +191,36 @@ def test_csv_settings_that_polars_has_renamed_still_work(module_of, tmp_path, fr
     assert Driver(module_of(read)).prepare("read").run() == {
         "read": {"code": ["007"], "name": [""]}
     }
+
+
+@KINDS
+def test_a_source_feeds_with_columns(module_of, tmp_path, plugin, frame, column):
+    pl.DataFrame({"other": [0], "total": [2]}).write_parquet(tmp_path / "a.parquet")
+    Read = Annotated[frame, Source(path_from="path", projection_schema=Sums)]
+
+    def double(total: column) -> column:
+        return total * 2
+
+    @plugin.with_columns(double, columns_to_pass=["total"], select=["double"])
+    def wider(rows: Read, beside: Read) -> frame:
+        assert lists(beside) == {"total": [2]}
+        return rows
+
+    driver, inputs = Driver(module_of(wider)), {"path": tmp_path / "a.parquet"}
+    assert lists(driver.prepare("wider").run(inputs=inputs)["wider"]) == {
+        "total": [2],
+        "double": [4],
+    }
+    plan = driver.prepare("wider", override_nodes=["wider.rows"])
+    made = plan.run(inputs=inputs, overrides={"wider.rows": frame({"total": [5]})})["wider"]
+    assert lists(made) == {"total": [5], "double": [10]}
+
+
+def test_a_source_sits_beside_load_from(module_of, tmp_path):
+    pl.DataFrame({"total": [2]}).write_parquet(path := tmp_path / "a.parquet")
+
+    @load_from.parquet(file=path, inject_="loaded")
+    def both(loaded: pl.DataFrame, read: Annotated[pl.DataFrame, Source(path)]) -> bool:
+        return loaded.equals(read)
+
+    assert Driver(module_of(both)).prepare("both").run() == {"both": True}

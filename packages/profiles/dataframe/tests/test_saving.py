@@ -3,22 +3,27 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
 
+import fsspec
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from attrs import evolve
-from hamilton.function_modifiers import save_to
+from hamilton.function_modifiers import datasaver, save_to
 
 from sdax_hamilton import Driver
 from sdax_hamilton_dataframe import (
     Decimal128,
+    RowCheck,
     SchemaError,
     Source,
+    Table,
     TableField,
     TableSchema,
     TimestampMicroUTC,
+    col,
+    portable,
     schema_of,
     stored_schema,
     write_parquet,
@@ -173,3 +178,97 @@ def test_maps_are_stored_as_maps_at_any_depth(any_engine, tmp_path):
     frame = any_engine.frame({"legs": pa.array(legs, kind)})
     write_parquet(frame, tmp_path / "a.parquet", schema_of(Trips))
     assert pq.read_table(tmp_path / "a.parquet").to_pydict() == {"legs": legs}
+
+
+def test_row_checks_are_stored_while_their_columns_are(tmp_path):
+    class Spans(TableSchema):
+        start: int
+        end: int
+        ordered = RowCheck((col("start").cast(float) <= col("end") + 1) & col("end").is_in([2, 3]))
+
+    write_parquet(pa.table({"start": [1], "end": [2]}), tmp_path / "a", schema_of(Spans))
+    [stored], [declared] = stored_schema(tmp_path / "a").checks, schema_of(Spans).checks
+    unplaced = [evolve(t, span=None) if hasattr(t, "span") else t for t in declared.predicate.terms]
+    assert (stored.name, list(stored.predicate.terms)) == ("ordered", unplaced)
+    pq.write_table(pq.read_table(tmp_path / "a").select(["end"]), tmp_path / "b")
+    assert stored_schema(tmp_path / "b").checks == ()
+
+
+def test_an_inferred_schema_is_stored(module_of, any_engine, tmp_path):
+    @save_to.parquet(path=tmp_path / "a", output_name_="saved")
+    @portable
+    def zones(raw: Annotated[Table, Raw]) -> Table:
+        return raw.with_columns(known=col("zone").is_not_null())
+
+    Driver(module_of(zones)).prepare("saved").run(inputs={"raw": any_engine.frame({"zone": [1]})})
+    stored = stored_schema(tmp_path / "a")
+    assert [str(stored), *(c.spelling for c in stored.columns)] == ["zones", "Int64 | None", "Bool"]
+
+
+@pytest.fixture
+def save_zones(module_of):
+    def run(path, zone, **settings):
+        @save_to.parquet(path=path, output_name_="saved", **settings)
+        def zones() -> Annotated[pd.DataFrame, Visits]:
+            return pd.DataFrame({"zone": zone, "count": 1})
+
+        Driver(module_of(zones)).prepare("saved").run()
+
+    return run
+
+
+class Visits(TableSchema):
+    zone: int
+    count: Annotated[int, TableField(doc="How many.", ge=0)]
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "expected"),
+    [("overwrite_or_ignore", [1, 2, 2, 3]), ("delete_matching", [1, 2, 3])],
+)
+def test_partitions_are_added_as_pandas_adds_them(save_zones, tmp_path, behaviour, expected):
+    settings = {"partition_cols": ["zone"], "extra_kwargs": {"existing_data_behavior": behaviour}}
+    save_zones(tmp_path / "d", [1, 2], **settings)
+    save_zones(tmp_path / "d", [2, 3], **settings)
+    assert sorted(pd.read_parquet(tmp_path / "d")["zone"]) == expected
+    assert stored_schema(next(tmp_path.rglob("*.parquet")))["count"].doc == "How many."
+
+
+@pytest.mark.parametrize("earlier", [[], [1]])
+def test_a_partitioned_save_that_fails_midway_changes_nothing(save_zones, tmp_path, earlier):
+    if earlier:
+        save_zones(tmp_path / "d", earlier, partition_cols=["zone"])
+    before = set(tmp_path.rglob("*"))
+    table = pa.table({"zone": ["1", "2", "x" * 300], "count": [1, 1, 1]})
+    with pytest.raises(OSError, match="too long"):
+        write_parquet(table, tmp_path / "d", partition_cols=["zone"])
+    assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("partition_cols", [None, ["zone"]])
+def test_storage_options_reach_the_file_system(save_zones, tmp_path, partition_cols):
+    url = f"memory://{tmp_path.name}/a.parquet"
+    save_zones(
+        url, [1], storage_options={"use_listings_cache": False}, partition_cols=partition_cols
+    )
+    store = fsspec.filesystem("memory")
+    with store.open(store.find(url)[0]) as file:
+        assert b"How many." in pq.read_metadata(file).metadata[b"sdax_hamilton.schema"]
+
+
+def test_a_frame_spoilt_in_place_after_its_check_never_reaches_the_file(module_of, tmp_path):
+    def zones() -> Annotated[pd.DataFrame, Visits]:
+        return pd.DataFrame({"zone": [1], "count": [1]})
+
+    def path(zones: pd.DataFrame) -> str:
+        zones["count"] = -1
+        return str(tmp_path / "a")
+
+    @datasaver()
+    def saved(zones: pd.DataFrame, path: str) -> dict:
+        zones.to_parquet(path)
+        return {}
+
+    with pytest.raises(SchemaError, match="'count': fails ge=0"):
+        Driver(module_of(zones, path, saved)).prepare("saved").run()
+    assert not list(tmp_path.iterdir())

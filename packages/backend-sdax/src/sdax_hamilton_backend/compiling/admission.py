@@ -28,6 +28,9 @@ def admission(plan: Plan, source: Source, checks: types.Checks) -> Iterator[str]
             count += 1
     if plan.preflight:
         yield f"    {name(functools.partial(_preflight, plan), 'preflight')}(inputs, overrides)"
+    for index, wanted in enumerate((*plan.inputs, *plan.overrides)):
+        for guard in wanted.guards:
+            yield f"    if v{index} is not {missing}: v{index} = {name(guard, 'guard')}(v{index})"
     yield f"    return [{', '.join(f'v{index}' for index in range(count))}]"
 
 

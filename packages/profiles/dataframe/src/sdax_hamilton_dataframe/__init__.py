@@ -1,7 +1,5 @@
 """Table schemas, sources and portable nodes for pandas, Polars and Arrow."""
 
-import importlib
-import sys
 from typing import Any
 
 from sdax_hamilton_ir.tables import Decimal as Decimal128
@@ -42,16 +40,12 @@ from .errors import Failure, SchemaError
 from .frames import Frame, LocalFrame, Part, register_frame
 from .metadata import stored_schema
 from .rules import Lossless, NoNulls, NoNullsInside, Rule
-from .writing import write_parquet
-
-# Importing Hamilton takes seconds, so this is done only for a program that has paid that already.
-if "hamilton.plugins.polars_extensions" in sys.modules:
-    importlib.import_module(".polars_json", __name__)
 from .transforms.decorator import portable, trace
 from .transforms.expressions import Expr, col, lit
 from .transforms.functions import coalesce, concat_str, greatest, least, row_count, when
 from .transforms.predicates import keep_rows, with_verdict
 from .transforms.table import Table, concat
+from .writing import write_parquet
 
 __all__ = [
     "Any",

@@ -1,5 +1,6 @@
 """Puts a plan's run-time checks in place: on results, on arguments and on supplied values."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -16,6 +17,7 @@ from sdax_hamilton_ir import (
     Gate,
     GraphError,
     Group,
+    Input,
     Node,
     Plan,
     Projection,
@@ -31,8 +33,10 @@ from sdax_hamilton_ir import (
 from .checking import Role, TableCheck
 from .containers import Guard, each, reaching, unchanged
 from .errors import SchemaError
+from .writing import INFERS_SCHEMA, Described
 
 Preflight = Callable[[Mapping[str, object]], None]
+_NOTHING = tables.Schema("", ())
 
 
 class Guarding:
@@ -60,7 +64,36 @@ class Guarding:
         preflight = self._plan.preflight
         if checks := list(self._supplied_checks()):
             preflight += (functools.partial(_check_supplied, checks),)
-        return evolve(self._plan, graph=graph, preflight=preflight)
+        config = {name: self._config(name, fixed) for name, fixed in graph.config.items()}
+        return evolve(
+            self._plan,
+            graph=evolve(graph, config=config),
+            inputs=tuple(map(self._input, self._plan.inputs)),
+            overrides=tuple(map(self._input, self._plan.overrides)),
+            preflight=preflight,
+        )
+
+    def _input(self, supplied: Input) -> Input:
+        guard = self._returned_guard(supplied.name)
+        return evolve(supplied, guards=(*supplied.guards, guard)) if guard else supplied
+
+    def _config(self, name: str, fixed: Value) -> Value:
+        if guard := self._returned_guard(name):
+            with contextlib.suppress(SchemaError):  # The preflight reports it.
+                return evolve(fixed, value=guard(fixed.value))
+        return fixed
+
+    def _returned_guard(self, name: str) -> Guard | None:
+        """A lazy frame that is supplied, and handed back, meets no other guard on its way."""
+        if name not in self._plan.outputs:
+            return None
+        wanted = dict.fromkeys(demand.type for demand in self._demands[name])
+        return _chained(*(self._weaving(name, term) for term in wanted))
+
+    def _weaving(self, name: str, term: types.Type) -> Guard | None:
+        """The preflight has checked an eager frame, but it can't weave checks into a lazy one."""
+        about = f"The {self._roles.get(name)} {name!r}"
+        return reaching(term, lambda table: _check(table, about, "supplied", None, table.schema))
 
     def _node(self, node: Node) -> Node:
         bindings = tuple(self._binding(node, binding) for binding in node.bindings)
@@ -97,21 +130,39 @@ class Guarding:
         if leaf.name in self._plan.graph:
             given = self._plan.graph[leaf.name].type
             known = _sole_schema(given, wanted)
-            if isinstance(node.operation, Save) and not self._plan.check_outputs:
-                return reaching(given, lambda table: _check(table, subject, "result"))
-            return reaching(wanted, lambda table: _check(table, subject, "argument", known))
-        # The preflight has checked an eager frame, but it can't weave checks into a lazy one.
-        about = f"The {self._roles.get(leaf.name)} {leaf.name!r}"
-        first = declared and reaching(
-            declared.type, lambda table: _check(table, about, "supplied", None, table.schema)
-        )
+            guard = reaching(wanted, lambda table: _check(table, subject, "argument", known))
+            if isinstance(node.operation, Save):
+                return _chained(
+                    self._before_saving(given, subject), guard, self._describing(node, leaf.name)
+                )
+            return guard
+        first = self._weaving(leaf.name, declared.type) if declared else None
         known = _sole_schema(declared.type, wanted) if declared else None
         second = reaching(
             wanted, lambda table: _check(table, subject, "argument", known, table.schema)
         )
-        return (lambda value: second(first(value))) if first and second else first or second
+        return _chained(first, second)
 
-    def _supplied_checks(self) -> Iterator[tuple[str, str, Demand, Guard]]:
+    def _before_saving(self, given: types.Type, subject: str) -> Guard | None:
+        """An eager frame is checked afresh, since another consumer may have changed it."""
+        checked = self._plan.check_outputs
+        return reaching(
+            given,
+            lambda table: _check(
+                table, subject, "result", table.schema if checked else None, _NOTHING
+            ),
+        )
+
+    def _describing(self, saver: Node, name: str) -> Guard | None:
+        """Hands a saver the schema that was inferred for its table."""
+        table = self._plan.graph[name].type
+        if not (INFERS_SCHEMA in saver.tags and isinstance(table, types.Table) and table.schema):
+            return None
+        return functools.partial(Described, schema=table.schema)
+
+    @functools.cached_property
+    def _demands(self) -> dict[str, dict[Demand, bool]]:
+        """What is asked of each supplied value, and whether by a node that it replaces."""
         demands: dict[str, dict[Demand, bool]] = {name: {} for name in self._roles}
         for name in self._roles.keys() & self._declared.keys():
             demands[name][self._declared[name]] = True
@@ -120,9 +171,12 @@ class Guarding:
                 for leaf, wanted in typed_leaves(binding):
                     if not isinstance(leaf, Value) and leaf.name in demands:
                         demands[leaf.name].setdefault(Demand(wanted, binding.span), False)
+        return demands
+
+    def _supplied_checks(self) -> Iterator[tuple[str, str, Demand, Guard]]:
         for name, role in self._roles.items():
             met: list[types.Type] = []
-            for demand, replaces in demands[name].items():
+            for demand, replaces in self._demands[name].items():
                 if demand.type not in met:
                     known = _sole_schema(met[0], demand.type) if met else None
                     make = functools.partial(_supplied, f"the {role} {name!r}", replaces, known)
@@ -156,6 +210,13 @@ def _sole_schema(given: types.Type, wanted: types.Type) -> tables.Schema | None:
         return None
     sure = isinstance(given, types.Table) or types.assignable(given, wanted) is types.Verdict.YES
     return schemas.pop() if sure else None
+
+
+def _chained(*steps: Guard | None) -> Guard | None:
+    guards = [guard for guard in steps if guard]
+    if len(guards) < 2:
+        return next(iter(guards), None)
+    return lambda value: functools.reduce(lambda passed, guard: guard(passed), guards, value)
 
 
 def _functions(guard: Guard | None) -> tuple[Function, ...]:

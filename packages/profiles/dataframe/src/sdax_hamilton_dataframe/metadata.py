@@ -9,8 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from attrs import evolve
 
 from sdax_hamilton_ir import FormatError, tables
+from sdax_hamilton_ir.transforms import Apply, ColumnRef, Literal, Literals, ParameterRef, Term
 
 from .arrow_types import from_arrow
 
@@ -55,7 +57,9 @@ def _still_true(saved: tables.Schema, found: tuple[tables.Column, ...]) -> table
         saved[c.name] if c.name in saved and _same_type(c.type, saved[c.name].type) else c
         for c in found
     )
-    return tables.Schema(saved.name, tuple(columns), saved.doc, saved.bases)
+    schema = evolve(saved, columns=tuple(columns))
+    kept = {column.name for column in schema.columns if column is saved.by_name.get(column.name)}
+    return evolve(schema, checks=tuple(c for c in saved.checks if kept >= {*c.predicate.columns}))
 
 
 def _same_type(found: tables.ColumnType, saved: tables.ColumnType) -> bool:
@@ -82,7 +86,40 @@ def encode(schema: tables.Schema) -> str:
         for column in schema.columns
     ]
     about = {"name": schema.name, "doc": schema.doc, "bases": schema.bases}
-    return json.dumps({"version": FORMAT_VERSION, **about, "columns": columns})
+    checks = [
+        {"name": check.name, "terms": [*map(_write_term, check.predicate.terms)]}
+        for check in schema.checks
+    ]
+    return json.dumps({"version": FORMAT_VERSION, **about, "columns": columns, "checks": checks})
+
+
+def _write_term(term: Term) -> Any:
+    match term:
+        case ColumnRef(name):
+            return ["column", name]
+        case ParameterRef(name):
+            return ["parameter", name]
+        case Literal(value):
+            return ["literal", value and [value.type, value.text]]
+        case Literals(values):
+            return ["literals", *([value.type, value.text] for value in values)]
+        case Apply(function, arguments, to):
+            return ["apply", function, arguments, to and _write_type(to)]
+
+
+def _read_term(data: Any) -> Term:
+    match data:
+        case ["column", str(name)]:
+            return ColumnRef(name)
+        case ["parameter", str(name)]:
+            return ParameterRef(name)
+        case ["literal", value]:
+            return Literal(value and tables.Datum(*value))
+        case ["literals", *values]:
+            return Literals(tuple(tables.Datum(*value) for value in values))
+        case ["apply", str(function), [*places], to]:
+            return Apply(function, tuple(places), to and _read_type(to))
+    raise ValueError("unknown term")
 
 
 def _write_type(type: tables.ColumnType) -> Any:
@@ -120,7 +157,12 @@ def _read_schema(data: Any) -> tables.Schema:
         for column in data["columns"]
     )
     bases = tuple(map(_text, data["bases"]))
-    return tables.Schema(_text(data["name"]), tuple(columns), _text(data["doc"]), bases)
+    checks = tuple(
+        tables.RowCheck(_text(c["name"]), tables.Expression(tuple(map(_read_term, c["terms"]))))
+        for c in data.get("checks", ())
+    )
+    name, doc = _text(data["name"]), _text(data["doc"])
+    return tables.Schema(name, tuple(columns), doc, bases, checks=checks)
 
 
 def _text(value: object) -> str:

@@ -1,7 +1,8 @@
 """Importing this makes `load_from.json` work for Polars.
 
 Hamilton can't evaluate its own loader's annotations, and so fails as it decorates a function,
-before any `Driver` could step in. A working loader takes that one's place in its registry.
+before any `Driver` could step in. This registers a working loader, as any plugin of Hamilton's
+may. Hamilton takes the last that was registered, and importing its Polars extension comes first.
 """
 
 import dataclasses
@@ -9,7 +10,7 @@ from typing import Any
 
 from hamilton.io.data_adapters import DataLoader
 from hamilton.plugins import polars_extensions
-from hamilton.registry import LOADER_REGISTRY
+from hamilton.registry import register_adapter
 
 from .decorators.polars_loaders import load
 
@@ -31,7 +32,4 @@ class PolarsJSONReader(DataLoader):
         return "json"
 
 
-LOADER_REGISTRY["json"][:] = (
-    PolarsJSONReader if loader.__name__ == PolarsJSONReader.__name__ else loader
-    for loader in LOADER_REGISTRY["json"]
-)
+register_adapter(PolarsJSONReader)

@@ -1,16 +1,18 @@
 """Writes a table to Parquet, with its schema in the file's metadata."""
 
 import contextlib
+import importlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pyarrow import fs
 
 from sdax_hamilton_ir import tables
 
@@ -18,6 +20,14 @@ from . import metadata
 from .arrow_types import from_arrow, to_arrow
 from .checking import TableCheck
 from .frames import LocalFrame, frame_of
+
+INFERS_SCHEMA = "sdax_hamilton.infers_schema"
+"""The tag of a saver that was declared no schema, and takes a `Described` frame if one is found."""
+
+
+class Described(NamedTuple):
+    frame: Any
+    schema: tables.Schema
 
 
 def write_parquet(
@@ -28,7 +38,8 @@ def write_parquet(
 ) -> None:
     """Save a pandas, Polars or Arrow frame, once it is known to fit `schema`.
 
-    A local file is replaced atomically. `options` are for `pyarrow.parquet.write_table`.
+    A local file is replaced atomically. `options` are `partition_cols`, `storage_options` as in
+    pandas, and those of `pyarrow.parquet.write_table`.
     """
     if schema:
         frame = TableCheck(schema, "The table to save", "result")(frame)
@@ -79,19 +90,88 @@ def _as(values: Any, type: Any) -> Any:
     return pa.LargeListArray.from_arrays(offsets, items, mask=values.is_null())
 
 
-def write_table(table: Any, path: Any, **options: Any) -> None:
-    if not isinstance(path, str | os.PathLike) or "://" in str(path):
+def write_table(
+    table: Any,
+    path: Any,
+    *,
+    partition_cols: Sequence[str] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    filesystem: Any = None,
+    **options: Any,
+) -> None:
+    if not isinstance(path, str | os.PathLike):
         pq.write_table(table, path, **options)
         return
-    with _replacing(Path(path).expanduser().resolve()) as file:
-        pq.write_table(table, file, **options)
+    path = os.fspath(path)
+    if storage_options:
+        filesystem, path = importlib.import_module("fsspec").url_to_fs(path, **storage_options)
+    elif filesystem is None and "://" in path:
+        filesystem, path = fs.FileSystem.from_uri(path)
+    if filesystem is not None and not isinstance(filesystem, fs.FileSystem):
+        filesystem = fs.PyFileSystem(fs.FSSpecHandler(filesystem))
+    if filesystem is None or isinstance(filesystem, fs.LocalFileSystem):
+        local = Path(path).expanduser().resolve()
+        if partition_cols:
+            _write_partitions(table, local, partition_cols, **options)
+        else:
+            with _replacing(local) as file:
+                pq.write_table(table, file, **options)
+    elif partition_cols:
+        pq.write_to_dataset(table, path, partition_cols, filesystem, **options)
+    else:
+        # A store publishes whatever it has been sent, so nothing is sent until all is encoded.
+        pq.write_table(table, encoded := pa.BufferOutputStream(), **options)
+        with filesystem.open_output_stream(path, compression=None) as stream:
+            stream.write(encoded.getvalue())
+
+
+def _write_partitions(
+    table: Any,
+    folder: Path,
+    keys: Sequence[str],
+    existing_data_behavior: str = "overwrite_or_ignore",
+    **options: Any,
+) -> None:
+    """Add files to `folder`, as pandas does, but only once all of them have been written."""
+    if existing_data_behavior == "error" and folder.is_dir() and any(folder.iterdir()):
+        raise FileExistsError(f"Can't save {str(folder)!r}: it is not empty.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    is_new = not folder.exists()
+    draft = _draft_in(folder.parent if is_new else folder)
+    try:
+        draft.mkdir()
+        pq.write_to_dataset(
+            table, draft, keys, existing_data_behavior=existing_data_behavior, **options
+        )
+        written = [file for file in draft.rglob("*") if file.is_file()]
+        for file in written:
+            with file.open("r+b") as opened:
+                os.fsync(opened.fileno())
+        if is_new:
+            with contextlib.suppress(OSError):  # Another run may have made the folder meanwhile.
+                draft.rename(folder)
+                return
+        moves = {folder / file.relative_to(draft): file for file in written}
+        for target, file in moves.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
+        if existing_data_behavior == "delete_matching":
+            for partition in {target.parent for target in moves}:
+                for old in {file for file in partition.rglob("*") if file.is_file()} - {*moves}:
+                    old.unlink()
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.tmp"  # Readers of a folder skip hidden names.
 
 
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Can't save {str(path)!r}: its folder does not exist.")
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")  # Readers of a folder skip hidden files.
+    draft = _draft_in(path.parent)
     try:
         with draft.open("xb") as file:
             if path.exists():

@@ -3,12 +3,16 @@
 import typing
 from typing import Any
 
+from hamilton import node as hamilton_node
 from hamilton.function_modifiers import adapters, expanders, recursive
 
 from ..authoring.reading import marks_of
+from ..sources.nodes import READS_INTO
+from ..transforms.decorator import portable_of
 from ..transforms.table import Table
+from ..writing import INFERS_SCHEMA
 from .polars_loaders import corrected
-from .saving import typed_savers
+from .saving import stores_schemas, typed_savers
 
 
 def adapt(modifier: Any) -> None:
@@ -40,10 +44,13 @@ def _adapt_save(modifier: Any) -> None:
     def create_saver_node(node_: Any, config: Any, fn: Any) -> Any:
         schema, _ = marks_of(node_.type)
         bare, savers = _bare(node_.type), modifier.saver_classes  # Other profiles add theirs.
-        ours = schema or bare is Table
+        ours = schema or bare is Table or portable_of(fn)
         modifier.saver_classes = typed_savers(savers, bare, schema) if ours else savers
         try:
-            return node_for(node_.copy_with(typ=bare), config, fn)
+            made = node_for(node_.copy_with(typ=bare), config, fn)
+            if not schema and stores_schemas(modifier.saver_classes):
+                made.add_tag(INFERS_SCHEMA, True)
+            return made
         finally:
             modifier.saver_classes = savers
 
@@ -51,10 +58,28 @@ def _adapt_save(modifier: Any) -> None:
 
 
 def _adapt_with_columns(modifier: Any) -> None:
-    initial_nodes = modifier.get_initial_nodes
-    modifier.get_initial_nodes = lambda fn, params: initial_nodes(
-        fn=fn, params={name: _bare(type) for name, type in params.items()}
-    )
+    inject_nodes, chain_nodes = modifier.inject_nodes, modifier.chain_subdag_nodes
+    declared: dict[str, Any] = {}
+
+    def inject(params: dict[str, Any], config: Any, fn: Any) -> Any:
+        declared.update(params)
+        return inject_nodes({name: _bare(type) for name, type in params.items()}, config, fn)
+
+    def chain(fn: Any, inject_parameter: str, generated_nodes: Any) -> Any:
+        nodes, last = chain_nodes(
+            fn=fn, inject_parameter=inject_parameter, generated_nodes=generated_nodes
+        )
+        _, scan = marks_of(hint := declared[inject_parameter])
+        if scan:  # Hamilton wires the other nodes to this one, which later becomes the load node.
+            tags = {READS_INTO: inject_parameter}
+            nodes = [*nodes, hamilton_node.Node(inject_parameter, hint, "", _unread, tags=tags)]
+        return nodes, last
+
+    modifier.inject_nodes, modifier.chain_subdag_nodes = inject, chain
+
+
+def _unread() -> Any:
+    raise AssertionError("A load node replaces this.")
 
 
 def _adapt_extraction(modifier: Any) -> None:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import pyarrow.parquet as pq
 from hamilton.function_modifiers.adapters import resolve_adapter_class
 from hamilton.io import utils
 from hamilton.io.data_adapters import DataSaver
@@ -13,7 +12,7 @@ from hamilton.io.data_adapters import DataSaver
 from sdax_hamilton_ir import tables
 
 from ..frames import LocalFrame
-from ..writing import collected, stored_table, write_table
+from ..writing import Described, collected, stored_table, write_table
 
 
 class _Typed:
@@ -22,12 +21,13 @@ class _Typed:
     schema: ClassVar[tables.Schema | None]
 
     def save_data(self, data: Any) -> dict[str, Any]:
+        data, schema = data if isinstance(data, Described) else (data, self.schema)
         frame = collected(data)
-        path = self.write(frame)
+        path = self.write(frame, schema)
         about = utils.get_file_metadata(os.fspath(path)) if _is_path(path) else {}
         return {**about, **utils.get_dataframe_metadata(frame.native)}
 
-    def write(self, frame: LocalFrame) -> Any:
+    def write(self, frame: LocalFrame, schema: tables.Schema | None) -> Any:
         raise NotImplementedError
 
 
@@ -36,27 +36,26 @@ def _is_path(target: object) -> bool:
 
 
 class _Pandas(_Typed):
-    def write(self: Any, frame: LocalFrame) -> Any:
-        if self.storage_options or self.engine == "fastparquet":
-            raise ValueError("A typed table is saved by PyArrow, and without storage_options.")
-        table = stored_table(frame, self.schema, preserve_index=self.index)
-        options = {"compression": self.compression, **(self.extra_kwargs or {})}
-        if self.partition_cols:
-            pq.write_to_dataset(table, self.path, self.partition_cols, **options)
-        else:
-            write_table(table, self.path, **options)
+    def write(self: Any, frame: LocalFrame, schema: tables.Schema | None) -> Any:
+        write_table(
+            stored_table(frame, schema, preserve_index=self.index),
+            self.path,
+            partition_cols=self.partition_cols,
+            storage_options=self.storage_options,
+            **{"compression": self.compression, **(self.extra_kwargs or {})},
+        )
         return self.path
 
 
 class _Polars(_Typed):
-    def write(self: Any, frame: LocalFrame) -> Any:
+    def write(self: Any, frame: LocalFrame, schema: tables.Schema | None) -> Any:
         options = {
             "compression": "none" if self.compression == "uncompressed" else self.compression,
             "compression_level": self.compression_level,
             "row_group_size": self.row_group_size,
             **(self.pyarrow_options or {}),
         }
-        write_table(stored_table(frame, self.schema), self.file, **options)
+        write_table(stored_table(frame, schema), self.file, **options)
         return self.file
 
 
@@ -75,8 +74,8 @@ class ParquetWriter(_Typed, DataSaver):
     def name(cls) -> str:
         return "parquet"
 
-    def write(self, frame: LocalFrame) -> Any:
-        write_table(stored_table(frame, self.schema), self.path, compression=self.compression)
+    def write(self, frame: LocalFrame, schema: tables.Schema | None) -> Any:
+        write_table(stored_table(frame, schema), self.path, compression=self.compression)
         return self.path
 
 
@@ -96,3 +95,7 @@ def typed_savers(savers: Sequence[Any], frame: Any, schema: tables.Schema | None
     else:
         return savers
     return [type(chosen.__name__, bases, {"schema": schema, "__module__": chosen.__module__})]
+
+
+def stores_schemas(savers: Sequence[Any]) -> bool:
+    return any(issubclass(saver, _Typed) for saver in savers)
