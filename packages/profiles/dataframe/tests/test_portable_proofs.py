@@ -183,6 +183,17 @@ def test_a_direct_call_gives_the_declared_order_and_types_as_a_node_does(module_
     assert same(frame).schema == node.schema == frame.schema
 
 
+def test_a_limit_hides_no_row_of_a_source_from_its_checks(module_of, path):
+    pq.write_table(pa.table({"qty": [1] * 2_000_000 + [2]}), path, row_group_size=20_000)
+
+    @portable
+    def first(sales: Annotated[Table, Few, Source(path)]) -> Table:
+        return sales.limit(1)
+
+    with pytest.raises(SchemaError, match="fails le=1"):
+        Driver(module_of(first), engine="polars").prepare("first").run()
+
+
 def test_several_lazy_tables_have_no_check_woven_in_that_inference_proves(module_of):
     @extract_fields({"many": Table})
     @portable

@@ -3,13 +3,14 @@
 from attrs import evolve
 
 from sdax_hamilton_ir import NO_POLICY, Binding, Options, Plan, Transform, tables, types
-from sdax_hamilton_ir.transforms import load_compiler
+from sdax_hamilton_ir.transforms import Limit, load_compiler
 
 from .fusion import fuse
 from .nodes import ANY_FRAME, outputs_of, table_of, taken_schema, with_schemas
 from .placement import is_source
 from .proofs import allow_for_nan, consumers_of, program_of, proofs_of, run_by, runner_of
 from .pruning import prune_plan
+from .running import Runner
 
 Proven = dict[str, tables.Schema]
 
@@ -58,7 +59,7 @@ def _scan_lazily(plan: Plan, options: Options) -> Plan:
             continue
         lazy = getattr(load_compiler(engine, options.plugin_allowlist), "scan_class", None)
         table = table_of(source.type)
-        if lazy and getattr(table.frame, "cls", None) is not lazy:
+        if lazy and getattr(table.frame, "cls", None) is not lazy and not _may_skip(runner, table):
             nodes[name] = evolve(source, type=evolve(table, frame=types.instance(lazy)))
             bindings = tuple(
                 _any_frame(b) if b.parameter == parameter else b for b in node.bindings
@@ -66,6 +67,13 @@ def _scan_lazily(plan: Plan, options: Options) -> Plan:
             runner = evolve(runner, scanned={*runner.scanned, parameter})
             nodes[node.name] = run_by(evolve(node, bindings=bindings), runner)
     return evolve(plan, graph=evolve(plan.graph, nodes=tuple(nodes.values())))
+
+
+def _may_skip(runner: Runner, table: types.Table) -> bool:
+    """A limit stops a scan early, which would leave the later rows unchecked."""
+    schema = table.schema
+    checked = schema and (schema.checks or any(column.constraints for column in schema.columns))
+    return bool(checked) and any(isinstance(step, Limit) for step in runner.query.steps)
 
 
 def _any_frame(binding: Binding) -> Binding:
