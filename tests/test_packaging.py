@@ -74,6 +74,12 @@ def test_every_import_is_declared(name, providers):
 
 
 @each_package
+def test_every_required_dependency_is_imported(name, providers):
+    used = {provider for module in imported(name) for provider in providers.get(module, ())}
+    assert names(required(name)) - used - ONLY_BOUNDED.get(name, set()) == set()
+
+
+@each_package
 def test_a_sibling_is_held_to_its_current_minor_version(name):
     for requirement in (*required(name), *optional(name)):
         if requirement.name in FOLDERS:

@@ -23,10 +23,9 @@ _JAVA_CLASSES = {"ascii": "ASCII", "xdigit": "XDigit"}
 def failure(message: str) -> Column:
     """Fails the query, at each row that reaches it and at no other.
 
-    Spark moves no filter across an expression that is not deterministic, as the partition is not.
+    The condition always holds. It is not deterministic, so Spark moves no filter across it.
     """
-    where = F.spark_partition_id().cast("string")
-    return F.raise_error(F.concat(F.lit(f"{message} (In partition "), where, F.lit(".)")))
+    return F.when(F.spark_partition_id() >= 0, F.raise_error(message))
 
 
 def weave(frame: DataFrame, rules: Sequence[Rule], message: Callable[[Rule], str]) -> DataFrame:
