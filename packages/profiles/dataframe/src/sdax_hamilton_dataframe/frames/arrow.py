@@ -19,6 +19,10 @@ _SMALL = 2**20  # Below this many bytes, setting up a dataset costs more than it
 _PARQUET = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us", pre_buffer=True)
 
 
+def dataset_of(files: Sequence[str], layout: Any = None) -> Any:
+    return ds.dataset(list(files), layout, _PARQUET, LocalFileSystem())
+
+
 class ArrowFrame(LocalFrame):
     def names(self) -> Sequence[str]:
         return list(self.native.schema.names)
@@ -49,7 +53,7 @@ class ArrowFrame(LocalFrame):
             with pa.OSFile(first) as file:
                 table = pq.ParquetFile(file, coerce_int96_timestamp_unit="us").read(columns)
         else:
-            dataset = ds.dataset(list(part.files), format=_PARQUET, filesystem=LocalFileSystem())
+            dataset = dataset_of(part.files)
             coarse = coarse_filter(scan.filter, dataset.schema) if scan.filter else None
             table = dataset.to_table(columns, filter=coarse)
         for name in set(part.int96):

@@ -15,6 +15,7 @@ from ..counting import are_distinct
 from ..errors import SchemaError
 from ..rules import NoNulls, Rule
 from ..transforms.predicates import keep_rows
+from .arrow import dataset_of
 from .interface import Frame, LocalFrame, Part
 
 
@@ -53,8 +54,23 @@ def column_named(name: str) -> pl.Expr:
 
 
 def _scan(part: Part) -> pl.LazyFrame:
-    """Told no schema, Polars would keep a footer, and misread a file that was replaced since."""
     files = [os.path.abspath(file) for file in part.files]
+    if part.int96 and pl.__version__.startswith("1."):  # It reads INT96 as nanoseconds only.
+        layout = pa.schema(map(part.layout.field, part.columns))
+        plan = pl.scan_pyarrow_dataset(dataset_of(files, layout), allow_pyarrow_filter=False)
+    else:
+        plan = _native_scan(part, files)
+    if not part.constants:
+        return plan
+    plan = plan.with_columns(
+        pl.lit(pl.Series(pa.repeat(value, 1))).first().alias(name)
+        for name, value in part.constants.items()
+    )
+    return plan.select(map(column_named, (*part.columns, *part.constants)))
+
+
+def _native_scan(part: Part, files: list[str]) -> pl.LazyFrame:
+    """Told no schema, Polars would keep a footer, and misread a file that was replaced since."""
     stored = pl.scan_parquet(files[0], glob=False, hive_partitioning=False).collect_schema()
     dtypes = {name: stored[name] for name in part.columns or stored}
     kinds = {name: from_arrow(part.layout.field(name).type) for name in part.columns}
@@ -64,14 +80,8 @@ def _scan(part: Part) -> pl.LazyFrame:
     )
     # Polars takes Arrow's 64-bit dates for timestamps.
     if dates := [n for n, kind in kinds.items() if kind == tables.DATE and dtypes[n] != pl.Date]:
-        plan = plan.with_columns(column_named(name).cast(pl.Date) for name in dates)
-    if not part.constants:
-        return plan
-    plan = plan.with_columns(
-        pl.lit(pl.Series(pa.repeat(value, 1))).first().alias(name)
-        for name, value in part.constants.items()
-    )
-    return plan.select(map(column_named, (*part.columns, *part.constants)))
+        return plan.with_columns(column_named(name).cast(pl.Date) for name in dates)
+    return plan
 
 
 class _Polars(Frame):
@@ -161,8 +171,8 @@ class LazyPolarsFrame(_Polars):
         self, rules: Sequence[Rule], error: Callable[..., SchemaError], *, pushdown: bool
     ) -> Any:
         def check(batch: pl.DataFrame) -> pl.DataFrame:
-            frame = PolarsFrame(batch)
-            if broken := [r for r in rules if r.column.name in frame.dtypes and frame.count(r)]:
+            frame, read = PolarsFrame(batch), set(batch.columns)
+            if broken := [r for r in rules if r.column.name in read and frame.count(r)]:
                 raise error(*broken)
             return batch
 
