@@ -147,13 +147,22 @@ def _to_array(values: Any, nullable: bool, masked_floats: bool) -> Any:
     if pa.types.is_nested(values.type):  # NumPy would make floats of the integers inside.
         return pd.arrays.ArrowExtensionArray(values)
     if pa.types.is_floating(values.type) and not masked_floats:
-        return np.require(values.to_numpy(zero_copy_only=False), requirements="W")
+        return _writable(values.to_numpy(zero_copy_only=False))
     dtypes = (_MASKED if nullable else {}) | (_MASKED_FLOATS if masked_floats else {})
     series = values.to_pandas(types_mapper=dtypes.get)
-    if isinstance(series.dtype, np.dtype):
-        # Arrow's memory is read-only, and the function may assign to its frame.
-        return series.to_numpy(copy=True)
-    return series.array
+    return _writable(series.to_numpy()) if isinstance(series.dtype, np.dtype) else series.array
+
+
+def _writable(array: Any) -> Any:
+    """Arrow's memory is read-only, and the function may assign to its frame."""
+    if array.flags.writeable:
+        return array
+    if array.dtype.hasobject:
+        return array.copy()
+    # Arrow's pool reuses its pages, where NumPy would have the system clear new ones.
+    copy = np.frombuffer(pa.allocate_buffer(array.nbytes), array.dtype)
+    copy[:] = array
+    return copy
 
 
 @functools.lru_cache(maxsize=256)
