@@ -15,7 +15,6 @@ from ..counting import are_distinct
 from ..errors import SchemaError
 from ..rules import NoNulls, Rule
 from ..transforms.predicates import keep_rows
-from .arrow import dataset_of
 from .interface import Frame, LocalFrame, Part
 
 
@@ -56,6 +55,8 @@ def column_named(name: str) -> pl.Expr:
 def _scan(part: Part) -> pl.LazyFrame:
     files = [os.path.abspath(file) for file in part.files]
     if part.int96 and pl.__version__.startswith("1."):  # It reads INT96 as nanoseconds only.
+        from .arrow import dataset_of  # Importing Arrow's datasets loads pandas.
+
         layout = pa.schema(map(part.layout.field, part.columns))
         plan = pl.scan_pyarrow_dataset(dataset_of(files, layout), allow_pyarrow_filter=False)
     else:
