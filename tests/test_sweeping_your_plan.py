@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Iterator
@@ -117,6 +118,17 @@ async def test_a_task_that_a_node_forgets_is_reported(module_of):
 
     report = await sweep(Driver(module_of(answer)).prepare(["answer"]))
     assert problems(report) == ["the task Event.wait was left running"]
+
+
+async def test_the_collector_does_not_hide_a_forgotten_task(module_of):
+    async def answer() -> int:
+        asyncio.create_task(asyncio.Event().wait())  # noqa: RUF006
+        await asyncio.sleep(0)
+        return len([[] for _ in range(100_000)])
+
+    report = await sweep(Driver(module_of(answer)).prepare(["answer"]), limit=0)
+    assert problems(report) == ["the task Event.wait was left running"]
+    assert gc.isenabled()
 
 
 async def test_a_plan_that_fails_by_itself_raises_its_own_error(module_of):

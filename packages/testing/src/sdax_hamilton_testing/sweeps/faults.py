@@ -18,7 +18,7 @@ class Kind(enum.Enum):
     INTERRUPT = "raises KeyboardInterrupt"
     WRONG_TYPE = "returns a value of the wrong type"
     TIMEOUT = "runs past its timeout"
-    STALL = "waits until the caller is cancelled"
+    STALL = "is still waiting when the caller is cancelled"
 
 
 @frozen

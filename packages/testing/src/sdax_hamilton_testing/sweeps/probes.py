@@ -100,7 +100,7 @@ class _Probe:
             return self._start_later()
         self.begin()
         with self.ending_if_failed():
-            if self.call.fault in (Kind.TIMEOUT, Kind.STALL) and self.mode is Mode.WRAPPED:
+            if self.call.fault is Kind.TIMEOUT and self.mode is Mode.WRAPPED:
                 return self._hand_over(self.do_slowly())
             result = self.do()
             return self._hand_over(result) if inspect.iscoroutine(result) else self.finish(result)
@@ -127,8 +127,26 @@ class _Probe:
         return WRONG if self.call.fault is Kind.WRONG_TYPE else self.work()
 
     async def do_slowly(self) -> Any:
+        if self.call.fault is Kind.STALL and not self.node.ownership:
+            return await self._cancel_at_first_wait()
         if self.call.fault in (Kind.TIMEOUT, Kind.STALL):
             await self.trial.stall(self.call)
+        return await self._do_and_wait()
+
+    async def _cancel_at_first_wait(self) -> Any:
+        """A fake's wait may be over before a cancellation gets to it, so hold one ready."""
+        with contextlib.suppress(asyncio.CancelledError):
+            await self.trial.stall(self.call)
+        task = asyncio.current_task()
+        assert task
+        task.uncancel()
+        task.cancel()
+        try:
+            return await self._do_and_wait()
+        finally:
+            await asyncio.sleep(0)  # Takes the cancellation, if the work never waited.
+
+    async def _do_and_wait(self) -> Any:
         result = self.do()
         awaitable = self.mode is Mode.ASYNC and inspect.isawaitable(result)
         return await result if awaitable or inspect.iscoroutine(result) else result

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import gc
 import itertools
 import threading
 from collections import Counter
@@ -86,6 +87,8 @@ class Trial:
     async def run(self, plan: PreparedPlan, supplied: Mapping[str, Any], patience: float) -> None:
         handler = self._loop.get_exception_handler()
         self._loop.set_exception_handler(self._loop_complained)
+        collecting = gc.isenabled()
+        gc.disable()  # The loop holds tasks weakly, so a forgotten one could vanish unseen.
         try:
             await asyncio.wait(
                 [asyncio.create_task(self._as_caller(plan, supplied))], timeout=patience
@@ -93,6 +96,8 @@ class Trial:
             await self._sweep_up_tasks()
         finally:
             self._loop.set_exception_handler(handler)
+            if collecting:
+                gc.enable()
 
     @property
     def finished(self) -> bool:
