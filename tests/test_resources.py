@@ -169,10 +169,10 @@ async def test_a_cancellation_after_the_commit_point_changes_nothing_but_is_rais
 
 
 async def test_a_background_failure_in_a_resource_stops_its_consumers_first(module_of):
-    log = []
+    log, in_use = [], asyncio.Event()
 
     async def crash():
-        await asyncio.sleep(0.05)
+        await in_use.wait()
         raise OSError
 
     @resource
@@ -186,6 +186,7 @@ async def test_a_background_failure_in_a_resource_stops_its_consumers_first(modu
 
     async def use(service: int) -> None:
         try:
+            in_use.set()
             await asyncio.sleep(60)
         finally:
             log.append("consumer ended")

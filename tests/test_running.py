@@ -25,6 +25,13 @@ def no_collector():
     gc.enable()
 
 
+async def until(condition):
+    """A worker thread lets go of its call only after it has reported the end."""
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.001)
+
+
 async def test_execute_open_and_run_give_the_same_values(module_of):
     def double(x: int, offset: int = 1) -> int:
         return 2 * x + offset
@@ -132,7 +139,7 @@ async def test_a_value_is_dropped_after_its_last_use(module_of, no_collector):
     assert await plan.execute() == {"alive": False}
 
 
-@pytest.mark.parametrize("policy", [{}, {"timeout": 5}, {"retries": 1}])
+@pytest.mark.parametrize("policy", [{}, {"timeout": 100}, {"retries": 1}])
 @pytest.mark.parametrize("outputs", [["broken"], ["broken", "slow"], ["broken_sync"]])
 async def test_a_failed_run_frees_its_values_without_the_collector(
     module_of, no_collector, policy, outputs
@@ -160,9 +167,8 @@ async def test_a_failed_run_frees_its_values_without_the_collector(
         await plan.execute()
     except KeyError:
         made.append("failed")
-    await asyncio.sleep(0.01)
     assert made[1:] == ["failed"]
-    assert made[0]() is None
+    await until(lambda: made[0]() is None)
 
 
 async def test_the_first_failure_is_raised_itself_and_tells_of_the_others(module_of):
@@ -279,9 +285,7 @@ async def test_a_failed_fan_out_frees_its_values_without_the_collector(
     plan = Driver(module_of(item, held, threaded, waiting, done)).prepare("done")
     with pytest.raises((KeyError, TimeoutError)):
         await plan.execute()
-    async with asyncio.timeout(10):
-        while made:
-            await asyncio.sleep(0.001)
+    await until(lambda: not made)
 
 
 def test_a_traceback_goes_from_the_generated_code_straight_to_the_node(module_of):

@@ -31,8 +31,14 @@ def _block(word):
     while True:
         time.sleep(0.05)
 
+def _say_once_idle(loop, word, ticks=100):
+    if ticks:
+        loop.call_soon_threadsafe(_say_once_idle, loop, word, ticks - 1)
+    else:
+        _say(word)
+
 async def _wait(word):
-    asyncio.get_running_loop().call_later(0.001, _say, word)
+    _say_once_idle(asyncio.get_running_loop(), word)
     while True:
         await asyncio.sleep(0.05)
 
@@ -154,14 +160,16 @@ def test_a_signal_that_the_system_gives_to_another_thread_wakes_the_loop(start):
 
 def test_a_signal_waits_for_a_threaded_acquisition_and_releases_what_it_returns(start):
     process = start("""
-        _stopping = threading.Event()
+        _watching, _stopping = threading.Event(), threading.Event()
 
         async def watcher() -> None:
+            _watching.set()
             try: await asyncio.Event().wait()
             finally: _stopping.set()
 
         @execution(thread=True)
         def file(pool: int) -> str:
+            _watching.wait()
             _say('opening')
             _stopping.wait()
             return 'late file'
@@ -224,12 +232,15 @@ def test_a_second_signal_breaks_a_node_that_is_stuck_in_unwinding(start):
 
 def test_a_second_signal_gives_up_on_a_thread_that_uses_a_resource(start):
     process = start("""
+        _watching = threading.Event()
+
         @execution(thread=True)
-        def busy(pool: int) -> None: _block('working')
+        def busy(pool: int) -> None: _watching.wait(); _block('working')
 
         async def watcher() -> None:
+            _watching.set()
             try: await asyncio.Event().wait()
-            finally: asyncio.get_running_loop().call_later(0.05, _say, 'stuck')
+            finally: _say_once_idle(asyncio.get_running_loop(), 'stuck')
 
         def work(watcher: None, busy: None) -> None: pass
     """)
@@ -344,7 +355,10 @@ def test_a_second_ctrl_c_under_plain_asyncio_run_still_releases_the_rest(start, 
     assert process.ending() == [ROLLED_BACK, -SIGINT]
 
 
-@releasing(lambda _: "_say('slow'); _closing.wait(); _say('done')", lambda way: "threaded" in way)
+@releasing(
+    lambda _: "_say_once_idle(_loop, 'slow'); _closing.wait(); _say('done')",
+    where=lambda way: "threaded" in way,
+)
 def test_a_closing_loop_waits_for_a_release_on_a_thread_before_the_rest(start, release):
     main = """
         _closing = threading.Event()
@@ -353,6 +367,8 @@ def test_a_closing_loop_waits_for_a_release_on_a_thread_before_the_rest(start, r
                 while True: await asyncio.sleep(0.05)
             finally: _closing.set()
         async def _main():
+            global _loop
+            _loop = asyncio.get_running_loop()
             noticing = asyncio.create_task(_notice_closing())
             await _plan().execute()
         asyncio.run(_main())

@@ -10,14 +10,14 @@ from sdax_hamilton import Acquisition, Driver, GraphError, execution, failures, 
 
 
 def test_threads_overlap_and_see_the_callers_context(module_of):
-    variable, both = contextvars.ContextVar("variable"), threading.Barrier(2, timeout=10)
+    variable, both = contextvars.ContextVar("variable"), threading.Barrier(2, timeout=100)
 
     @execution(thread=True)
     def left() -> str:
         both.wait()
         return variable.get()
 
-    @execution(timeout=30)
+    @execution(timeout=100)
     def right() -> int:
         return both.wait()
 
@@ -30,7 +30,7 @@ def test_a_named_thread_serves_sqlite_from_opening_to_closing(module_of):
     def db() -> sqlite3.Connection:
         return sqlite3.connect(":memory:")
 
-    @shutdown(of=db, timeout=5)
+    @shutdown(of=db, timeout=100)
     def close(acquired: Acquisition[sqlite3.Connection]) -> None:
         acquired.value.close()
 

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sdax_hamilton_ir import types
@@ -225,7 +225,12 @@ _EXAMPLES = st.recursive(
 
 
 def test_edges_and_values_follow_the_same_rules(scope):
-    @settings(max_examples=60, derandomize=True, deadline=None, database=None)
+    @settings(
+        max_examples=60,
+        derandomize=True,
+        deadline=None,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
     @given(st.lists(_EXAMPLES, min_size=8, max_size=8))
     def check(examples):
         terms = [types.TypeReader(scope)(annotation) for annotation, _ in examples]

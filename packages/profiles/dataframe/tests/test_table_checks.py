@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sdax_hamilton_dataframe import (
@@ -128,7 +128,9 @@ def test_nan_is_out_of_range_on_polars_and_null_on_pandas(produced):
     assert failures(produced, pd.DataFrame(values), schema) == [("x", "has nulls", 1)]
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(
+    max_examples=60, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
 @given(
     st.sampled_from([pa.int8(), pa.int64(), pa.float64(), pa.string()]),
     st.lists(st.none() | st.integers(-128, 127), max_size=25),
