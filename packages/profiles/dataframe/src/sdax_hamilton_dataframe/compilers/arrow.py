@@ -16,7 +16,7 @@ from sdax_hamilton_ir.transforms import CompilerInfo, EvaluationError, typed
 
 from ..arrow_types import from_arrow, to_arrow
 from ..lowering import Lowering, NarwhalsCompiler, Rules
-from . import casing, describe
+from . import casing, describe, zones
 
 _NESTED = (tables.List, tables.Map, tables.Struct)
 
@@ -80,6 +80,9 @@ class ArrowRules(Rules):
             lambda column: pc.if_else(column.is_valid(), pc.is_in(column, listed), None),
             self.key(a, type),
         )
+
+    def on_the_wall(self, instant: Expr, type: tables.Timestamp) -> Expr:
+        return self.native(zones.on_the_wall, instant)
 
     def lower(self, call: typed.Call, a: Expr) -> Expr:
         return self.native(casing.lower, a)

@@ -1,5 +1,6 @@
 """Portable nodes on Polars. An eager frame's query is planned lazily too."""
 
+import datetime as dt
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from operator import methodcaller
@@ -13,12 +14,16 @@ from sdax_hamilton_ir import tables
 from sdax_hamilton_ir.transforms import Compiled, CompilerInfo, typed
 
 from ..frames.polars import column_named, from_polars, to_polars
-from ..lowering import Lowering, NarwhalsCompiler, Rules
+from ..lowering import TICKS_PER_SECOND, Lowering, NarwhalsCompiler, Rules
 from . import describe
 
 # Up to these sizes, of an input and of what joins could make, streaming costs more than it saves.
 _FEW_ROWS = 100_000
 _FEW_PAIRS = 10_000_000
+
+# Polars knows no summer time after this year. The twelve up to it follow the rules that last.
+_LAST_YEAR = 2099
+_MARCHES = {day.isoweekday(): day for day in (dt.date(_LAST_YEAR - n, 3, 1) for n in range(12))}
 
 
 class _Recorder(pl.LazyFrame):
@@ -89,6 +94,28 @@ class PolarsRules(Rules):
         type = call.arguments[0].type
         listed = pl.Series(choices).cast(to_polars(type), strict=False).drop_nulls().implode()
         return self.native(lambda column: column.is_in(listed), a)
+
+    def on_the_wall(self, instant: Expr, type: tables.Timestamp) -> Expr:
+        """A late instant is read in a year whose weekdays are the same from March on.
+
+        No lasting rule changes the clocks before March, so leap days don't matter.
+        """
+        if type.zone == "UTC":
+            return super().on_the_wall(instant, type)
+        naive = to_polars(tables.Timestamp(type.unit))
+
+        def ticks_back(column: Any) -> Any:
+            year = column.to_physical().cast(naive).dt.year()
+            march = pl.date(pl.when(year > _LAST_YEAR).then(year), 3, 1)
+            twin = march.dt.weekday().replace_strict(_MARCHES, default=None, return_dtype=pl.Date)
+            return (march - twin).dt.total_seconds().fill_null(0) * TICKS_PER_SECOND[type.unit]
+
+        def reading(column: Any, back: Any) -> Any:
+            earlier = (column.to_physical() - back).cast(to_polars(type))
+            return (earlier.dt.replace_time_zone(None).to_physical() + back).cast(naive)
+
+        instant = self.shared(instant)
+        return self.native(reading, instant, self.native(ticks_back, instant))
 
     def from_text(self, text: Expr, to: tables.ColumnType) -> Expr:
         return text.str.to_date("%Y-%m-%d") if to == tables.DATE else self.convert(text, to)

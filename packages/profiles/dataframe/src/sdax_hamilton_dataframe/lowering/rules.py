@@ -17,6 +17,8 @@ from .scope import Scope, to_narwhals
 FAILURE = "portable failure: "
 """Begins the text of each error that `require` has an engine raise."""
 
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
 _PLAIN: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     "and": operator.and_,
@@ -50,6 +52,10 @@ class Rules(Scope):
         name = call.function
         if can_fail and name not in ("cast", "parse"):
             return self.checked(call, *arguments)
+        if name in (*DATE_PARTS, *TIME_PARTS) or (name, call.type) == ("cast", tables.DATE):
+            given = call.arguments[0].type
+            if isinstance(given, tables.Timestamp) and given.zone:
+                arguments = [self.on_the_wall(arguments[0], given)]
         if name in (*DATE_PARTS, *TIME_PARTS):
             return self.date_part(call, *arguments)
         made: Expr = (
@@ -174,6 +180,10 @@ class Rules(Scope):
             best = self.shared(best)
             best = nw.when(beats(best, other) | other.is_null()).then(best).otherwise(other)
         return best
+
+    def on_the_wall(self, instant: Expr, type: tables.Timestamp) -> Expr:
+        """What a clock reads in a timestamp's own zone, to the second at least, with no zone."""
+        return instant.dt.replace_time_zone(None)
 
     def date_part(self, call: Call, a: Expr) -> Expr:
         part: Expr = getattr(a.dt, call.function)()

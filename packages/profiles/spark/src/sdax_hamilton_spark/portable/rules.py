@@ -99,22 +99,17 @@ class SparkRules(Rules):
         return self.native(lambda value: is_among(value, choices, call.arguments[0].type), a)
 
     def date_part(self, call: Call, a: Expr) -> Expr:
-        a = self._on_the_wall(a, call.arguments[0].type)
         if call.function == "weekday":
             return self.native(lambda day: F.weekday(day) + 1, a)
         return super().date_part(call, a)
 
-    def _on_the_wall(self, value: Expr, type: ColumnType) -> Expr:
-        """What a clock reads in a timestamp's own zone."""
-        if not (isinstance(type, Timestamp) and (zone := type.zone)):
-            return value
-
-        def reading(instant: Column) -> Column:
+    def on_the_wall(self, instant: Expr, type: Timestamp) -> Expr:
+        def reading(column: Column) -> Column:
             epoch = literal(dt.datetime(1970, 1, 1), Timestamp())
-            in_utc = F.timestamp_add("MICROSECOND", F.unix_micros(instant), epoch)
-            return F.convert_timezone(F.lit("UTC"), F.lit(zone), in_utc)
+            in_utc = F.timestamp_add("MICROSECOND", F.unix_micros(column), epoch)
+            return F.convert_timezone(F.lit("UTC"), F.lit(type.zone), in_utc)
 
-        return self.native(reading, value)
+        return self.native(reading, instant)
 
     def substring(self, call: Call, a: Expr, offset: Expr, length: Expr | None = None) -> Expr:
         def part(text: Column) -> Column:
@@ -134,7 +129,7 @@ class SparkRules(Rules):
     def cast(self, call: Call, a: Expr) -> Expr:
         given, to = call.arguments[0].type, call.type
         if to == tables.DATE:
-            return self.convert(self._on_the_wall(a, given), to)
+            return self.convert(a, to)
         if isinstance(to, Timestamp):
             return a if to.zone else self.convert(a, to)
         if given in FLOATS and to in INTEGERS:

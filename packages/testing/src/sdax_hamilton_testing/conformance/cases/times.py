@@ -14,6 +14,11 @@ _FAR_DAYS = ["0001-01-01", "1582-10-10", "9999-12-31"]
 # The third is an hour that New York skips. In UTC, the next two share a reading there.
 _MOMENTS = ["1969-12-31T23:59:59.999999", "2024-02-29T00:00:00", "2024-03-10T02:30:00"]
 _MOMENTS += ["2024-11-03T05:30:00", "2024-11-03T06:30:00", "2025-01-01T03:04:05.000001"]
+# Local mean time, and each side of a change of New York's clocks, where engines' tables have ended.
+_FAR_MOMENTS = ["0001-01-02T00:00:00", "1880-07-01T04:56:01.5", "1883-11-18T17:00:00"]
+_FAR_MOMENTS += ["2040-03-11T06:59:59.999999", "2040-03-11T07:00:00", "2100-07-01T04:30:00"]
+_FAR_MOMENTS += ["2150-11-01T05:59:59", "2150-11-01T06:00:00", "2400-02-29T12:00:00"]
+_FAR_MOMENTS += ["9999-03-14T06:59:59", "9999-03-14T07:00:00", "9999-12-31T00:00:00"]
 
 DAYS = [None, *map(dt.date.fromisoformat, _DAYS + _FAR_DAYS)]
 MOMENTS = [None, *map(dt.datetime.fromisoformat, _MOMENTS)]
@@ -62,6 +67,14 @@ def cases() -> Iterator[Case | Pack]:
             parameters={"moment": (Timestamp(), instants[5])},
             optional=True,
         )
+    far = [None, *(dt.datetime.fromisoformat(f"{moment}Z") for moment in _FAR_MOMENTS)]
+    southern = "cast(a, Timestamp('us', 'Australia/Lord_Howe'))"
+    yield Pack(
+        "zones in distant years",
+        numbered(a=(Timestamp("us", "America/New_York"), far)),
+        {INT32: _PARTS + each(f"{{}}({southern})", TIME_PARTS), DATE: ["cast(a, Date)"]},
+        optional=True,
+    )
     whole_seconds = [moment and moment.replace(microsecond=0) for moment in MOMENTS]
     yield Pack(
         "timestamps of other units",
