@@ -21,6 +21,7 @@ TYPES: dict[tables.ColumnType, str] = {
     tables.BINARY: "BLOB",
     tables.DATE: "DATE",
     tables.Timestamp(): "TIMESTAMP",
+    **{tables.Decimal(p, s): f"DECIMAL({p}, {s})" for p in range(1, 39) for s in range(p + 1)},
 }
 
 # Floats from here up have no fraction, so adding this rounds a smaller one, half to even.
@@ -118,6 +119,10 @@ def _template(call: typed.Call) -> str:
         # DuckDB forgives more than the semantics do, so other text is swapped for some it can't.
         syntax = _SYNTAX.get(call.type, "[+-]?[0-9]+")
         return f"CASE WHEN NOT regexp_full_match({{0}}, '{syntax}') THEN '?' ELSE {{0}} END"
+    first = call.arguments[0].type
+    if isinstance(first, tables.Decimal) and function in ("add", "subtract", "multiply"):
+        # DuckDB would keep the result of two short decimals to 18 digits.
+        return _TEMPLATES[function].replace("{0}", f"{{0}}::DECIMAL(38, {first.scale})")
     if call.type in tables.INTEGERS:
         if call.arguments[0].type in tables.FLOATS:
             return "trunc({0})"

@@ -39,6 +39,8 @@ PYTHON_TYPES: dict[type, ColumnType] = {
 }
 """The classes of literals and parameters, subclasses first."""
 
+MAX_DIGITS = 38
+
 
 class Mistyped(Exception):
     """An operation can't take its arguments. The two arguments are the reason and a remedy."""
@@ -120,6 +122,9 @@ def common_type(types: Sequence[ColumnType]) -> ColumnType:
         return next((t for t in by_size if all(widens(given, t) for given in distinct)), INT64)
     if all(map(is_number, distinct)):
         return FLOAT64
+    decimals = [type for type in distinct if isinstance(type, Decimal)]
+    if len(decimals) == len(distinct):
+        return holding(decimals, MAX_DIGITS)
     stamps = [type for type in distinct if isinstance(type, Timestamp)]
     zones = {stamp.zone for stamp in stamps}
     if len(stamps) == len(distinct) and (len(zones) == 1 or None not in zones):
@@ -128,10 +133,28 @@ def common_type(types: Sequence[ColumnType]) -> ColumnType:
     raise Mistyped(f"{' and '.join(map(str, distinct))} have no common type", "Cast one of them.")
 
 
+def holding(types: Sequence[Decimal], most: int) -> Decimal:
+    """The least decimal that holds all `types`, but with no more than `most` digits."""
+    scale = max(type.scale for type in types)
+    if scale > most:
+        raise Mistyped(f"it takes at most {most} decimal places, not {scale}", "Cast to Float64.")
+    return Decimal(min(most, scale + max(type.precision - type.scale for type in types)), scale)
+
+
+def _exists(type: Decimal) -> bool:
+    return 1 <= type.precision <= MAX_DIGITS and 0 <= type.scale <= type.precision
+
+
+def decimal_for(integer: ColumnType) -> Decimal:
+    return Decimal(len(str(INTEGERS[integer][1])))
+
+
 def cast(value: Value, to: ColumnType, span: Span | None = None) -> Value:
     given = value.type
     if to == ANY or loosened(given) == loosened(to):
         return value
+    if isinstance(to, Decimal) and not _exists(to):
+        raise Mistyped(f"there is no {to}", f"Give 1 to {MAX_DIGITS} digits, and no more places.")
     if given == NULL:
         return Constant(to, Nulls.MAYBE, None)
     if isinstance(value, Constant) and given in INTEGERS and value.value is not None:
@@ -141,6 +164,8 @@ def cast(value: Value, to: ColumnType, span: Span | None = None) -> Value:
             return Constant(to, value.nulls, converted)
         if _holds(to, value):
             return evolve(value, type=to)
+    if given in INTEGERS and isinstance(to, Decimal):
+        return cast(Call(decimal_for(given), value.nulls, "cast", (value,), span), to, span)
     if not (function := conversion(given, to)):
         raise Mistyped(f"there is no portable cast from {given} to {to}", "Use an ordinary node.")
     return Call(to, value.nulls, function, (value,), span)
@@ -150,6 +175,9 @@ def conversion(given: ColumnType, to: ColumnType) -> str | None:
     """The function that converts between two different types, if there is one."""
     if given == ANY or all(is_number(type) or type == BOOL for type in (given, to)):
         return "cast"
+    if isinstance(to, Decimal):
+        exact = given in INTEGERS or (isinstance(given, Decimal) and given.scale <= to.scale)
+        return "cast" if exact else None
     if to == STRING:
         return "format" if given in INTEGERS or given in (BOOL, DATE) else None
     if given == STRING:

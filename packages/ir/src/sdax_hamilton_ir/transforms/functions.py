@@ -17,8 +17,10 @@ from ..tables import (
     NULL,
     STRING,
     ColumnType,
+    Decimal,
     Timestamp,
 )
+from . import decimals
 from .coercion import Mistyped, cast, is_number, is_ordered, unify
 from .typed import Call, Constant, Nulls, Parameter, Value
 
@@ -124,6 +126,12 @@ def _shared(values: Sequence[Value]) -> ColumnType:
 
 
 def _arithmetic(use: _Use) -> Value:
+    types = [argument.type for argument in use.arguments]
+    if len(types) == 2 and any(isinstance(type, Decimal) for type in types):
+        use.expect(lambda t: isinstance(t, Decimal) or t in INTEGERS, "decimals with integers")
+        if ANY in types:
+            return use.gives(ANY, use.arguments)
+        return use.gives(*decimals.operands(use.function, use.arguments, use.span))
     arguments = use.numbers()
     type = _shared(arguments)
     may_be_nan = type == FLOAT64 and len(arguments) == 2

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from attrs import evolve
 
-from ..tables import ANY, BOOL, FLOAT64, INT64, NULL, Constraint, Schema
-from . import queries, typed
+from ..tables import ANY, BOOL, FLOAT64, INT64, NULL, Constraint, Decimal, Schema
+from . import decimals, queries, typed
 from .coercion import Mistyped, cast, constant, is_number, is_ordered, unify
 from .functions import apply, is_list, number_type
 from .names import Names, Unresolved, column_of, nulls_of, present_where_true
@@ -206,9 +206,11 @@ def _measured(measure: queries.Measure, value: Value, *, grouped: bool) -> tuple
     if function in ("count", "distinct_count"):
         return value, Column(INT64, Nulls.NEVER, measure.name)
     nulls = value.nulls if grouped else Nulls.MAYBE
-    if function in ("sum", "mean"):
-        if not (is_number(given) or given in (BOOL, NULL, ANY)):
-            raise Mistyped(f"it takes integers and floats, not {given}", "Cast the argument first.")
+    if function == "sum" and isinstance(given, Decimal):
+        value = decimals.summand(value, measure.span)
+    elif function in ("sum", "mean"):
+        if not (is_number(given) or isinstance(given, Decimal) or given in (BOOL, NULL, ANY)):
+            raise Mistyped(f"it takes numbers, not {given}", "Cast the argument first.")
         type = INT64 if given == BOOL else number_type([value])
         nulls = max(nulls, Nulls.FOR_NAN) if type == FLOAT64 else nulls
         value = cast(value, FLOAT64 if function == "mean" else type, measure.span)

@@ -1,7 +1,8 @@
 """What a compiler gets: a query resolved against its inputs' schemas, in a normal form.
 
-Every cast is explicit, so the arguments of an operator have one type. Every name exists. Each step
-gives exactly its `columns`, in that order; those that nothing needs have been left out.
+Every cast is explicit, so the arguments of an operator have one type, but for a product of
+decimals. Every name exists. Each step gives exactly its `columns`, in that order; those that
+nothing needs have been left out.
 """
 
 from __future__ import annotations
@@ -137,7 +138,7 @@ class Union(_Step):
 
 @frozen
 class Measure:
-    """`column` is None for `row_count`. For `sum` it is Int64 or Float64; for `mean`, Float64."""
+    """`column` is None for `row_count`. For `sum` and `mean`, it has the result's type."""
 
     function: str
     column: str | None = None

@@ -53,6 +53,9 @@ class ArrowRules(Rules):
 
         return self.native(compute, *arguments)
 
+    def of_decimals(self, call: typed.Call, a: Expr, b: Expr) -> Expr:
+        return self.native(getattr(pc, call.function), a, b)
+
     def without_nan(self, value: Expr) -> Expr:
         return self.native(_without_nan, value)
 

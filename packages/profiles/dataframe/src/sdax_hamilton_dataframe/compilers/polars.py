@@ -75,6 +75,10 @@ class PolarsRules(Rules):
         made = super().make_literal(value, type)
         return self.convert(made, type) if type in tables.INTEGERS else made
 
+    def of_decimals(self, call: typed.Call, a: Expr, b: Expr) -> Expr:
+        """Polars rounds a product to the finer scale of its factors."""
+        return super().of_decimals(call, self.convert(a, call.type), b)
+
     def quotient(self, dividend: Expr, divisor: Expr) -> Expr:
         dividend = self.shared(dividend)
         return dividend / self._varying(divisor, dividend)

@@ -5,4 +5,12 @@ from .rules import FAILURE, TICKS_PER_SECOND, Rules
 from .scope import Scope, to_narwhals
 from .steps import Lowering
 
-__all__ = ["FAILURE", "TICKS_PER_SECOND", "Lowering", "NarwhalsCompiler", "Rules", "Scope", "to_narwhals"]
+__all__ = [
+    "FAILURE",
+    "TICKS_PER_SECOND",
+    "Lowering",
+    "NarwhalsCompiler",
+    "Rules",
+    "Scope",
+    "to_narwhals",
+]

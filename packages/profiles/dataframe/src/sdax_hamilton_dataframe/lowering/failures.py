@@ -43,7 +43,7 @@ def _narrows(call: Call) -> bool:
     given, to = call.arguments[0].type, call.type
     if call.function != "cast" or given == tables.BOOL:
         return False
-    if to in tables.INTEGERS:
+    if to in tables.INTEGERS or isinstance(to, tables.Decimal):
         return not tables.widens(given, to)
     return isinstance(to, tables.Timestamp) or (given, to) == (tables.FLOAT64, tables.FLOAT32)
 

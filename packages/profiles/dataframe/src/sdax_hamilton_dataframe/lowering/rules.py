@@ -1,5 +1,6 @@
 """Each operator and function in Narwhals, corrected to mean what the semantics say."""
 
+import decimal
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -52,6 +53,8 @@ class Rules(Scope):
         name = call.function
         if can_fail and name not in ("cast", "parse"):
             return self.checked(call, *arguments)
+        if name in ("add", "subtract", "multiply") and isinstance(call.type, tables.Decimal):
+            return self.of_decimals(call, *arguments)
         if name in (*DATE_PARTS, *TIME_PARTS) or (name, call.type) == ("cast", tables.DATE):
             given = call.arguments[0].type
             if isinstance(given, tables.Timestamp) and given.zone:
@@ -107,6 +110,10 @@ class Rules(Scope):
         else:
             wrapped = (result < a if call.function == "add" else result > a) != (b < 0)
         return self.require(result, unless=wrapped, problem=problem)
+
+    def of_decimals(self, call: Call, a: Expr, b: Expr) -> Expr:
+        """A sum, difference or product, whose type has room for it."""
+        return self.convert(_PLAIN[call.function](a, b), call.type)
 
     def quotient(self, dividend: Expr, divisor: Expr) -> Expr:
         """The correctly rounded quotient of floats. The divisor is not zero."""
@@ -254,6 +261,10 @@ class Rules(Scope):
             # Halfway from the greatest Float32 to the next, which would be infinity.
             lost = a.is_finite() & (a.abs() >= 2.0**128 - 2.0**103)
             return self.convert(self.require(a, unless=lost, problem=problem), to)
+        if isinstance(to, tables.Decimal) and not tables.widens(given, to):
+            a, bound = self.shared(a), 10 ** (to.precision - to.scale)
+            low, high = (self.literal(decimal.Decimal(n), given) for n in (-bound, bound))
+            a = self.require(a, unless=(a <= low) | (a >= high), problem=problem)
         if to not in INTEGERS or given == BOOL or tables.widens(given, to):
             return self.convert(a, to)
         least, greatest = INTEGERS[to]

@@ -132,8 +132,10 @@ class SparkRules(Rules):
             return self.convert(a, to)
         if isinstance(to, Timestamp):
             return a if to.zone else self.convert(a, to)
+        problem = f"a cast from {given} overflowed {to}"
+        if isinstance(to, tables.Decimal) and not tables.widens(given, to):
+            return self._attempted(lambda column: column.try_cast(to_spark(to)), problem, a)
         if given in FLOATS and to in INTEGERS:
-            problem = f"a cast from {given} overflowed {to}"
             return self._attempted(functools.partial(_truncated, to), problem, a)
         return super().cast(call, a)
 

@@ -37,6 +37,7 @@ _MAKERS: dict[str, Any] = {
     "date": dt.date.fromisoformat,
     "datetime": dt.datetime.fromisoformat,
     "Timestamp": tables.Timestamp,
+    "Decimal": tables.Decimal,
 }
 
 

@@ -1,5 +1,6 @@
 """Runs a program over lists of rows."""
 
+import decimal
 from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
@@ -42,7 +43,13 @@ class ReferenceCompiler(transforms.BlockingCompiler):
     def run(
         self, compiled: Compiled, inputs: Mapping[str, Any], parameters: Mapping[str, Any]
     ) -> Mapping[str, Any]:
-        program, results = compiled.program, list[list[Row]]()
+        with decimal.localcontext(prec=80):  # Python would round to 28 digits.
+            return self._run(compiled.program, inputs, parameters)
+
+    def _run(
+        self, program: Program, inputs: Mapping[str, Any], parameters: Mapping[str, Any]
+    ) -> Mapping[str, Any]:
+        results = list[list[Row]]()
         for step in program.steps:
             if isinstance(step, typed.Input):
                 rows = [

@@ -154,6 +154,8 @@ def fitted(value: Any, type: tables.ColumnType) -> Any:
     fits = True
     if type in tables.INTEGERS:
         fits = tables.INTEGERS[type][0] <= value <= tables.INTEGERS[type][1]
+    elif isinstance(type, tables.Decimal):
+        fits = abs(value) < 10 ** (type.precision - type.scale)
     elif isinstance(type, tables.Timestamp):
         value = value.astimezone(dt.UTC) if type.zone else value
         since_epoch = value.replace(tzinfo=None) - dt.datetime(1970, 1, 1)
