@@ -54,11 +54,12 @@ def revenue(priced: Table, shops: Table) -> Table:
     return by_region.agg(net=col("net").sum(), share=col("share").max()).sort("region")
 
 
-def _revenue_by_hand(sales: DataFrame, shops: DataFrame, least: int) -> DataFrame:
-    """ANSI mode, Spark's default, gives it overflow checks too."""
+def _revenue_by_hand(sales: DataFrame, shops: DataFrame, least: int, skips_nan: bool) -> DataFrame:
+    """In ANSI mode it fails on overflow, as ours does, and also if just a partial sum overflows."""
+    share = F.nanvl("share", F.lit(None)) if skips_nan else F.col("share")
     priced = sales.where(F.col("qty") >= least).withColumn("net", F.col("cents") * F.col("qty"))
     by_region = priced.join(shops, "shop").groupBy("region")
-    return by_region.agg(F.sum("net").alias("net"), F.max("share").alias("share")).sort("region")
+    return by_region.agg(F.sum("net").alias("net"), F.max(share).alias("share")).sort("region")
 
 
 def _work(frame: DataFrame) -> tuple[list[Any], int, int]:
@@ -69,17 +70,27 @@ def _work(frame: DataFrame) -> tuple[list[Any], int, int]:
     return rows, scheduler.numTotalJobs() - before, len(re.findall(r"\bExchange ", plan))
 
 
-def _pipeline(spark: SparkSession) -> Result:
+def _inputs(spark: SparkSession) -> dict[str, Any]:
     shops = spark.range(1000).selectExpr("id as shop", "id % 7 as region")
-    inputs = {"sales": _sales(spark, ROWS), "shops": shops, "least": 3}
+    return {"sales": _sales(spark, ROWS), "shops": shops, "least": 3}
+
+
+def _pipeline(spark: SparkSession) -> Result:
+    """The unchecked contender wraps on overflow, and takes NaN for the greatest share."""
+    lax = spark.newSession()
+    lax.conf.set("spark.sql.ansi.enabled", False)
+    inputs, lax_inputs = _inputs(spark), _inputs(lax)
     plan = Driver(_module(priced, revenue), engine="spark").prepare("revenue")
     ways = {
         "ours": lambda: plan.run(inputs=inputs)["revenue"],
-        "hand-written": lambda: _revenue_by_hand(**inputs),
+        "hand-written": lambda: _revenue_by_hand(**inputs, skips_nan=True),
+        "unchecked": lambda: _revenue_by_hand(**lax_inputs, skips_nan=False),
     }
-    assert _work(ways["ours"]()) == _work(ways["hand-written"]())
+    ours, *others = (_work(way()) for way in ways.values())
+    assert others == [ours, ours]
     timers = {name: timer(lambda way=way: way().collect()) for name, way in ways.items()}
-    return Result(f"Portable pipeline, {ROWS:,} rows", race(timers, rounds=5), "within 1.1x")
+    costs = race(timers, rounds=5)
+    return Result(f"Portable pipeline, {ROWS:,} rows", costs, "within 1.1x of hand-written")
 
 
 class Ranged(TableSchema):
@@ -152,6 +163,7 @@ def measure() -> Iterator[Result]:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     settings = {
         "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "OFF",

@@ -96,6 +96,23 @@ def test_the_flights_example_gives_the_same_rows_on_each_engine(spark, jobs, exa
     )
 
 
+def test_runs_of_one_plan_share_expressions_but_no_rows(spark, request, module_of):
+    @portable
+    def totals(rows: Table, by: int) -> Table:
+        scaled = rows.filter(col("id") > 0).with_columns(odd=col("id") % 2, n=col("id") * by)
+        return scaled.group_by("odd").agg(total=col("n").sum()).sort("odd")
+
+    plan = Driver(module_of(totals), engine="spark").prepare("totals")
+
+    def run(session, rows, by):
+        return plan.run(inputs={"rows": session.range(rows), "by": by})["totals"]
+
+    few, more, doubled = run(spark, 3, 1), run(spark, 5, 1), run(spark, 5, 2)
+    joined = few.join(more, "odd").join(doubled, "odd").select(few.total, more.total, doubled.total)
+    assert sorted(map(tuple, joined.collect())) == [(1, 4, 8), (2, 6, 12)]
+    assert [row.total for row in run(request.getfixturevalue("connect"), 5, 1).collect()] == [6, 4]
+
+
 class Fares(TableSchema):
     fare: Int64
     tip: Int64 | None

@@ -41,6 +41,8 @@ class Lowering:
     """Where `col`, `len` and `concat` come from, for the frames that `rules.wrapped` gives."""
     optimizes: ClassVar[bool] = True
     """Whether the engine itself leaves out the columns that nothing reads."""
+    sums_to_null: ClassVar[bool] = False
+    """Whether `aggregate` gives null, and not zero, as the sum of no values."""
 
     def __init__(self, program: Program, parameters: Mapping[str, Any], keeps_nan: bool) -> None:
         self._keeps_nan = keeps_nan
@@ -243,12 +245,13 @@ class Lowering:
             if column and measure.function == "sum":
                 if type == INT64 and column not in wide:
                     wide[column] = before.name_of(before.widened(before.column(column)))
-                total = (
+                result: nw.Expr = (
                     after.narrowed(part("sum", wide[column]))
                     if type == INT64
                     else part("sum", column)
                 )
-                result: nw.Expr = nw.when(part("count", column) > 0).then(total)
+                if not self.sums_to_null:
+                    result = nw.when(part("count", column) > 0).then(result)
             elif measure.function == "distinct_count":
                 has_null = (part("count", column) < part("len", None)).cast(nw.Int64)
                 result = part("n_unique", column).cast(nw.Int64) - has_null

@@ -13,19 +13,25 @@ from sdax_hamilton_dataframe.lowering import FAILURE, Lowering
 from sdax_hamilton_ir.transforms import SortKey, typed
 
 from ..column_types import quoted
+from .reuse import ReusingRules, per_session
 from .rules import SparkRules
 
 _GREATEST_LIMIT = 2**31 - 1
 _LIMB = 21
 
 
+class _Rules(ReusingRules, SparkRules):
+    pass
+
+
 class SparkLowering(Lowering):
-    rules = SparkRules
+    rules = _Rules
+    sums_to_null = True
 
     def read(self, frame: Any, columns: Mapping[str, typed.Column]) -> Any:
         have = frame.columns
         if len({name.lower() for name in have}) == len(have):
-            return frame.select(*(F.col(quoted(c.name)).alias(n) for n, c in columns.items()))
+            return frame.select(_aliased(frame, *((quoted(c.name), n) for n, c in columns.items())))
         # By name, Spark can't tell `a` from `A`.
         numbered = frame.toDF(*(f"_{place}" for place in range(len(have))))
         return numbered.select(
@@ -33,32 +39,35 @@ class SparkLowering(Lowering):
         )
 
     def write(self, frame: Any, columns: Sequence[tuple[str, typed.Column]]) -> Any:
-        return frame.select(*(F.col(name).alias(column.name) for name, column in columns))
+        return frame.select(_aliased(frame, *((name, column.name) for name, column in columns)))
 
     def join(self, left: Any, right: Any, how: str, left_on: list[str], right_on: list[str]) -> Any:
-        pairs = [F.col(a) == F.col(b) for a, b in zip(left_on, right_on, strict=True)]
-        on = functools.reduce(operator.and_, pairs) if pairs else None
+        on = _all_equal(left.to_native(), *zip(left_on, right_on, strict=True))
         return nw.from_native(left.to_native().join(right.to_native(), on, how))
 
     def sort(self, frame: Any, keys: Sequence[SortKey], nulls_last: bool) -> Any:
-        return nw.from_native(frame.to_native().sort(*_order(keys, nulls_last)))
+        native = frame.to_native()
+        return nw.from_native(native.sort(*_order(native, nulls_last, *keys)))
 
     def first_rows(
         self, frame: Any, keys: list[str], order: Sequence[SortKey], nulls_last: bool
     ) -> Any:
+        native = frame.to_native()
         if not order:
-            return nw.from_native(frame.to_native().dropDuplicates(keys))
-        rank = F.row_number().over(Window.partitionBy(*keys).orderBy(*_order(order, nulls_last)))
-        return nw.from_native(
-            frame.to_native().withColumn("rank", rank).where("rank = 1").drop("rank")
-        )
+            return nw.from_native(native.dropDuplicates(keys))
+        window = Window.partitionBy(*keys).orderBy(*_order(native, nulls_last, *order))
+        ranked = native.withColumn("rank", F.row_number().over(window))
+        return nw.from_native(ranked.where("rank = 1").drop("rank"))
 
     def aggregate(self, frame: Any, keys: list[str], parts: Mapping[str, typed.Measure]) -> Any:
         if not parts:
             return super().aggregate(frame, keys, parts)
         native = frame.to_native()
         whole = {name for name, type in native.dtypes if type == "bigint"}
-        columns = (_part(part, part.column in whole).alias(name) for name, part in parts.items())
+        columns = (
+            _named_part(native, name, part.function, part.column, part.column in whole)
+            for name, part in parts.items()
+        )
         return nw.from_native(native.groupBy(*keys).agg(*columns))
 
     def head(self, frame: Any, rows: int) -> Any:
@@ -70,10 +79,27 @@ class SparkLowering(Lowering):
         return nw.from_native(native.where(fits.scalar()))
 
 
-def _order(keys: Sequence[SortKey], nulls_last: bool) -> list[Column]:
+@per_session
+def _aliased(*pairs: tuple[str, str]) -> list[Column]:
+    return [F.col(old).alias(new) for old, new in pairs]
+
+
+@per_session
+def _all_equal(*pairs: tuple[str, str]) -> Column | None:
+    tests = [F.col(a) == F.col(b) for a, b in pairs]
+    return functools.reduce(operator.and_, tests) if tests else None
+
+
+@per_session
+def _order(nulls_last: bool, *keys: SortKey) -> list[Column]:
     up = F.asc_nulls_last if nulls_last else F.asc_nulls_first
     down = F.desc_nulls_last if nulls_last else F.desc_nulls_first
     return [(down if key.descending else up)(key.column) for key in keys]
+
+
+@per_session
+def _named_part(name: str, function: str, column: str | None, is_whole: bool) -> Column:
+    return _part(typed.Measure(function, column), is_whole).alias(name)
 
 
 def _part(part: typed.Measure, is_whole: bool) -> Column:
@@ -89,11 +115,19 @@ def _part(part: typed.Measure, is_whole: bool) -> Column:
 
 
 def _exact_sum(value: Column) -> Column:
-    """Each third of the bits is summed apart, which can't overflow in under 2**42 rows."""
-    mask = F.lit(2**_LIMB - 1)
+    """Each third of the bits is summed apart, which can't overflow in under 2**42 rows.
+
+    A value that fits in the lowest third skips the other sums.
+    """
+    mask, zero = F.lit(2**_LIMB - 1), F.lit(0)
+    is_wide = ~value.between(0, mask)
+
+    def upper(bits: Column) -> Column:
+        return F.coalesce(F.sum(F.when(is_wide, bits)), zero)
+
     low = F.sum(value.bitwiseAND(mask))
-    middle = F.sum(F.shiftright(value, _LIMB).bitwiseAND(mask)) + F.shiftright(low, _LIMB)
-    high = F.sum(F.shiftright(value, 2 * _LIMB)) + F.shiftright(middle, _LIMB)
+    middle = upper(F.shiftright(value, _LIMB).bitwiseAND(mask)) + F.shiftright(low, _LIMB)
+    high = upper(F.shiftright(value, 2 * _LIMB)) + F.shiftright(middle, _LIMB)
     total = F.shiftleft(high, 2 * _LIMB) + F.shiftleft(middle.bitwiseAND(mask), _LIMB)
     overflow = F.raise_error(f"{FAILURE}sum overflowed Int64.")
     fits = high.between(-(2**_LIMB), 2**_LIMB - 1)
