@@ -10,7 +10,7 @@ from hamilton.htypes import Collect, Parallelizable
 from pyspark import InheritableThread
 from pyspark.sql import DataFrame, SparkSession
 
-from sdax_hamilton import Driver, GraphError, execution, resource
+from sdax_hamilton import Acquisition, Driver, GraphError, execution, resource, shutdown
 from sdax_hamilton_spark import JavaError, require_java
 
 pytestmark = pytest.mark.xdist_group("spark")
@@ -124,6 +124,58 @@ async def test_a_job_left_in_the_background_ends_with_its_node(spark, jobs, modu
 
     await Driver(module_of(careless)).prepare("careless").execute(inputs={"spark": spark})
     assert (jobs.active, jobs.tasks) == (0, 0)
+
+
+async def test_a_releases_timeout_stops_its_job(spark, jobs, module_of):
+    def frame(spark: SparkSession) -> DataFrame:
+        return spark.range(1)
+
+    @shutdown(of=frame, timeout=0.5)
+    def flush(acquired: Acquisition[DataFrame]) -> None:
+        _endless(spark)
+
+    def width(frame: DataFrame) -> int:
+        return len(frame.columns)
+
+    plan = Driver(module_of(frame, flush, width)).prepare("width")
+    with pytest.raises(TimeoutError):
+        await plan.execute(inputs={"spark": spark})
+    assert (jobs.active, jobs.tasks) == (0, 0)
+
+
+async def test_background_jobs_of_a_resource_and_its_release_end_with_it(spark, jobs, module_of):
+    def background():
+        with contextlib.suppress(Exception):
+            _endless(spark)
+
+    def start(total):
+        InheritableThread(background, session=spark).start()
+        asyncio.run(_until(lambda: jobs.tasks == total))
+
+    @resource
+    def warming(spark: SparkSession) -> int:
+        start(1)
+        yield 1
+        start(2)
+
+    async with Driver(module_of(warming)).prepare("warming").open(inputs={"spark": spark}):
+        assert jobs.tasks == 1
+    assert (jobs.active, jobs.tasks) == (0, 0)
+
+
+def test_a_resource_is_released_even_if_spark_is_out_of_reach(spark, module_of, monkeypatch):
+    released = []
+
+    @resource
+    def folder(spark: SparkSession) -> int:
+        yield 1
+        released.append(True)
+
+    def crash(folder: int) -> None:
+        monkeypatch.setattr(spark, "_jsparkSession", None)
+
+    Driver(module_of(folder, crash)).prepare("crash").run(inputs={"spark": spark})
+    assert released
 
 
 async def test_a_fan_out_over_a_frame_is_cancelled_in_a_later_draw(spark, jobs, module_of):

@@ -36,6 +36,8 @@ class Caller:
     value: Any = MISSING
     started = False
     job: Callable[[], Job] | None = None
+    latest_job: Job | None = None
+    cancels_jobs = True
     straggler: asyncio.Future[Any] | None = None
 
     def __init__(self, site: Site, scope: Scope, lane: Lane | None) -> None:
@@ -51,7 +53,8 @@ class Caller:
         return functools.partial(self.site.function.target, *args, **kwargs)
 
     def next_job(self) -> Job | None:
-        return self.job() if self.job else None
+        self.latest_job = self.job() if self.job else None
+        return self.latest_job
 
     def attempt(self, function: Callable[[], Any]) -> Awaitable[None]:
         """Call `function` once. The deadline starts when its thread is free."""
@@ -115,8 +118,9 @@ class Caller:
             if seconds and spent > seconds:
                 raise TimeoutError(self._too_long())
             await ended(done)
-        except (asyncio.CancelledError, TimeoutError):
-            self._leave_running(done, job)
+        except (asyncio.CancelledError, TimeoutError) as error:
+            stops = self.cancels_jobs or isinstance(error, TimeoutError)
+            self._leave_running(done, job if stops else None)
             raise
         if raised := done.result():
             raise raised.pop()

@@ -7,9 +7,9 @@ import functools
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from sdax_hamilton_ir import MISSING, Acquisition, Mode
+from sdax_hamilton_ir import MISSING, Acquisition, Job, Mode
 
-from .calls import Caller, retrying
+from .calls import Caller, cancel_job, retrying
 from .failures import ordinary
 from .observing import watching
 from .sites import Site
@@ -29,6 +29,18 @@ async def acquire(kind: type["Held"], site: Site, scope: Scope, /, *args: Any, *
     scope.held[site.node.name] = held
     await retrying(site, scope, functools.partial(held.enter, held.bind(args, kw)), held.undo)
     return held.value
+
+
+class _Releaser(Caller):
+    """Only its own timeout stops a release's job, and a release goes ahead without one."""
+
+    cancels_jobs = False
+
+    def next_job(self) -> Job | None:
+        try:
+            return super().next_job()
+        except Exception:
+            return None
 
 
 class Held(Caller, abc.ABC):
@@ -78,8 +90,8 @@ class Held(Caller, abc.ABC):
         Only a second signal makes us give up on that thread. A closing loop does not.
         """
         site, run, task = self.site.release, self.scope.run, asyncio.current_task()
-        caller = Caller(site, self.scope, self.lane if site.function.mode is Mode.SYNC else None)
-        caller.context = self.context
+        caller = _Releaser(site, self.scope, self.lane if site.function.mode is Mode.SYNC else None)
+        caller.context, caller.job = self.context, self.job
         attempt = functools.partial(caller.attempt, function)
         with run.in_release(task) as undisturbed:
             try:
@@ -93,6 +105,11 @@ class Held(Caller, abc.ABC):
                 while caller.straggler and not caller.straggler.done() and task in undisturbed:
                     with contextlib.suppress(asyncio.CancelledError):
                         await ended(caller.straggler)
+                # Work left in the background may last as long as the resource, and no longer.
+                for job in (self.latest_job, caller.latest_job):
+                    if job and task in undisturbed:
+                        with contextlib.suppress(asyncio.CancelledError):
+                            await cancel_job(job)
 
 
 class WithShutdown(Held):

@@ -59,6 +59,11 @@ class _ClassicTag:
         self._context = session._jsparkSession.sparkContext()
         self._properties = self._context.getLocalProperties().clone()
         self._inherited = session.getTags()
+        self._scheduler = self._context.dagScheduler()  # A stopped context has none.
+        self._jobs_before = self._jobs_so_far()
+
+    def _jobs_so_far(self) -> int:
+        return 0 if self._scheduler is None else int(self._scheduler.numTotalJobs())
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
@@ -72,8 +77,9 @@ class _ClassicTag:
             with _session_tags(self._session, self._inherited):
                 yield
         finally:
-            context.setLocalProperties(earlier)
-            session.clearActiveSession()
+            with contextlib.suppress(Py4JError, ConnectionError):  # A release may end the JVM.
+                context.setLocalProperties(earlier)
+                session.clearActiveSession()
 
     def cancel(self) -> None:
         if not self._context.isStopped():
@@ -85,6 +91,8 @@ class _ClassicTag:
     def drain(self) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         with contextlib.suppress(Py4JError, ConnectionError):  # The JVM has gone, with its jobs.
+            if self._jobs_so_far() == self._jobs_before:
+                return
             while not self._context.isStopped() and self._is_busy():
                 if time.monotonic() > deadline:
                     logger.warning("The Spark jobs tagged %s have not stopped.", self._name)
