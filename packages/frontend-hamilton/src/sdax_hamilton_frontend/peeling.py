@@ -92,7 +92,8 @@ def _innermost(
     function: Callable[..., Any], arguments: Arguments, found: Leaf | Step | None
 ) -> Step:
     if isinstance(found, Leaf):
-        return Step(found.function or function, arguments, found.operation, borrows=found.borrows)
+        step = Step(found.function or function, arguments, found.operation, borrows=found.borrows)
+        return evolve(step, refuses_shutdowns=found.refuses_shutdowns)
     return found or Step(function, arguments, Call(opaque=True), borrows=None)
 
 

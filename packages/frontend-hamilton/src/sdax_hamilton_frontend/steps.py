@@ -52,6 +52,7 @@ class Step:
     hints: Mapping[str, Any] = field(factory=dict)
     hides: tuple["Step", ...] = ()
     borrows: bool | None = False
+    refuses_shutdowns: bool = False
     only_if_used: bool = False
     origin: Origin | None = None
     decorator: str = ""

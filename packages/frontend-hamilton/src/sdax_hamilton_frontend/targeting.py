@@ -96,7 +96,8 @@ class Targeting:
                 signature.place.name,
             )
             for node in self._targets(declared, declared.of, span, callers, ()):
-                if declared.targets is None and not self._steps[node.name].declared:
+                step = self._steps[node.name]
+                if declared.targets is None and not (step.declared or step.refuses_shutdowns):
                     remedy = f"If it returns the resource itself, say target_={node.name!r}."
                     self._hidden(declared.of, node.name, span, remedy)
                 if (owned := node.ownership) and (owned.managed or owned.shutdown):

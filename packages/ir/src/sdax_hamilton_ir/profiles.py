@@ -29,11 +29,15 @@ class Layer:
 
 @frozen
 class Leaf:
-    """A generated function that does `operation` itself. `function`, if given, replaces it."""
+    """A generated function that does `operation` itself. `function`, if given, replaces it.
+
+    If it `refuses_shutdowns`, its profile's `extend` must report each one, and say why.
+    """
 
     operation: Operation
     function: Callable[..., Any] | None = None
     borrows: bool = False
+    refuses_shutdowns: bool = False
 
 
 Peel = Callable[[Mapping[str, Any], Mapping[str, Argument]], Layer | Leaf]

@@ -121,7 +121,7 @@ def both(near: DataFrame, far: DataFrame) -> DataFrame:
     [
         ("@execution(retries=1)\ndef", "", "managed-udf"),
         ("async def", "", "async-udf"),
-        ("def", "@shutdown(of=_step)", "hidden-acquisition"),
+        ("def", "@shutdown(of=_step)", "managed-udf"),
         ("def", "@shutdown(of=_step, target_='wide._step')", "managed-udf"),
     ],
 )

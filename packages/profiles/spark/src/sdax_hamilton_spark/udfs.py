@@ -32,7 +32,7 @@ def peel(closure: Mapping[str, Any], arguments: Mapping[str, Argument]) -> Leaf:
         *closure["__dependent_columns_from_dataframe"],
     }
     step = UdfStep(closure["__node"], closure["__linear_df_dependency_name"], columns)
-    return Leaf(Call(opaque=True), step)
+    return Leaf(Call(opaque=True), step, refuses_shutdowns=True)
 
 
 class UdfStep:
