@@ -134,6 +134,28 @@ def test_a_source_reads_just_its_columns_with_no_job(session, jobs, module_of, t
     assert "ReadSchema: struct<price:float>" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("prices", [[3.5], [None], [None, *range(1, 999)]])
+def test_a_file_replaced_before_the_action_fails_it(spark, module_of, tmp_path, prices):
+    class Prices(TableSchema):
+        price: Float64
+
+    def read(
+        raw: Annotated[DataFrame, Source(path_from="path", projection_schema=Prices)],
+    ) -> DataFrame:
+        return raw
+
+    pq.write_table(pa.table({"price": [1.5]}), path := tmp_path / "prices.parquet")
+    frame = Driver(module_of(read)).prepare("read").run(inputs={"spark": spark, "path": path})
+    dear = frame["read"].where("price > 1")
+    physical = dear._jdf.queryExecution().executedPlan().toString()
+    assert "GreaterThan(price,1.0)" in physical
+    assert "Exchange" not in physical
+    pq.write_table(pa.table({"price": pa.array(prices, pa.float64())}), path)
+    for action in (dear.collect, frame["read"].count):
+        with pytest.raises(Exception, match="changed after it was checked"):
+            action()
+
+
 def test_bad_data_never_reaches_a_file(spark, module_of, tmp_path):
     @save_to.parquet(path=source("target"), output_name_="saved")
     def kept(sales: Annotated[DataFrame, Sales]) -> Annotated[DataFrame, Sales]:

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -76,14 +77,35 @@ class SparkFrame(Frame):
         spark: SparkSession = needs["spark"]
         layout = part.layout  # Spark would start a job to find it.
         fields = [StructField(n, to_spark(from_arrow(layout.field(n).type))) for n in part.columns]
-        paths = ("file:" + _GLOB.sub(r"\\\g<0>", os.path.abspath(file)) for file in part.files)
+        paths = ["file:" + _GLOB.sub(r"\\\g<0>", os.path.abspath(file)) for file in part.files]
         frame = spark.read.schema(StructType(fields)).parquet(*paths)
+        frame = frame.union(_no_rows_unless_changed(spark, paths, fields))
         constants = part.constants.items()
         return frame.withColumns({n: literal(v.as_py(), from_arrow(v.type)) for n, v in constants})
 
     @classmethod
     def join(cls, parts: Sequence[Any], schema: tables.Schema) -> Any:
         return stacked(parts)
+
+
+def _no_rows_unless_changed(
+    spark: SparkSession, paths: list[str], fields: list[StructField]
+) -> DataFrame:
+    """Fails an action if a file has changed since now. Spark would misread it, without a word.
+
+    A check on the rows would keep filters out of the scan, and could not see rows that are lost.
+    `_metadata` is what Spark listed, and the other columns are what the task finds.
+    """
+    now = f"timestamp_micros({time.time_ns() // 1000})"
+    changed = (
+        "length != _metadata.file_size"
+        f" or modificationTime > greatest(_metadata.file_modification_time, {now})"
+    )
+    failure = "raise_error('A file of a Source changed after it was checked. Run the plan again.')"
+    files = spark.read.format("binaryFile").load(paths).where(f"if({changed}, {failure}, false)")
+    # Null would let Spark fold this branch away. The limit keeps it out of size estimates.
+    never = F.expr(failure)
+    return files.coalesce(1).limit(1).select([never.cast(field.dataType) for field in fields])
 
 
 def stacked(frames: Sequence[DataFrame]) -> DataFrame:
