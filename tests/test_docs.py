@@ -59,6 +59,8 @@ def shell(forked, tmp_path, tmp_path_factory):
     variables = {"PATH": path, "COLUMNS": "100", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
     # Hamilton imports PySpark wherever it is installed, whether or not an example uses it.
     variables["PYTHONWARNINGS"] = "ignore:PySpark does not yet fully support pandas"
+    variables["SPARK_LOCAL_IP"] = "127.0.0.1"
+    variables["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
     def run(command, apart=False):
         out, err = (tmp_path_factory.mktemp("stream") / "text" for _ in range(2))

@@ -8,6 +8,11 @@ from pyspark.sql import SparkSession
 
 from sdax_hamilton_spark import JavaError, require_java
 
+# Short runs never repay the JVM's optimising compiler, and Spark's classes need no verifying.
+QUICK_START = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms384m "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 ENVIRONMENT = {
     "SPARK_LOCAL_IP": "127.0.0.1",
     "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
@@ -22,9 +27,8 @@ SETTINGS = {
     "spark.sql.shuffle.partitions": "1",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.default.parallelism": "1",
-    # Short runs never repay the JVM's optimising compiler.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-    "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.driver.extraJavaOptions": QUICK_START,
+    "spark.executor.extraJavaOptions": QUICK_START,
 }
 
 
