@@ -19,6 +19,7 @@ logger = logging.getLogger("sdax_hamilton")
 
 _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 60
+_JVM_GONE = (Py4JError, ConnectionError)  # With its jobs. A release may end it.
 
 
 class Tag(Protocol):
@@ -35,6 +36,26 @@ class Tag(Protocol):
 def tag_for(session: Any, name: str) -> Tag:
     """Call this on the thread whose settings are to be taken on."""
     return (_ClassicTag if isinstance(session, SparkSession) else _ConnectTag)(session, name)
+
+
+@contextlib.contextmanager
+def activated(session: Any) -> Iterator[None]:
+    """Within this, `session` is the active one of the current thread, which is a node's."""
+    if isinstance(session, SparkSession):
+        inner = session._jsparkSession
+        inner.setActiveSession(inner)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(*_JVM_GONE):
+                inner.clearActiveSession()
+    else:
+        local = session._active_session
+        earlier, local.session = getattr(local, "session", None), session
+        try:
+            yield
+        finally:
+            local.session = earlier
 
 
 @contextlib.contextmanager
@@ -67,19 +88,17 @@ class _ClassicTag:
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
-        context, session = self._context, self._session._jsparkSession
+        context = self._context
         earlier = context.getLocalProperties()
         context.setLocalProperties(self._properties)
         context.addJobTag(self._name)
         context.setInterruptOnCancel(True)
-        session.setActiveSession(session)
         try:
-            with _session_tags(self._session, self._inherited):
+            with activated(self._session), _session_tags(self._session, self._inherited):
                 yield
         finally:
-            with contextlib.suppress(Py4JError, ConnectionError):  # A release may end the JVM.
+            with contextlib.suppress(*_JVM_GONE):
                 context.setLocalProperties(earlier)
-                session.clearActiveSession()
 
     def cancel(self) -> None:
         if not self._context.isStopped():
@@ -90,7 +109,7 @@ class _ClassicTag:
 
     def drain(self) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        with contextlib.suppress(Py4JError, ConnectionError):  # The JVM has gone, with its jobs.
+        with contextlib.suppress(*_JVM_GONE):
             if self._jobs_so_far() == self._jobs_before:
                 return
             while not self._context.isStopped() and self._is_busy():
@@ -123,13 +142,8 @@ class _ConnectTag:
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
-        local = self._session._active_session
-        earlier, local.session = getattr(local, "session", None), self._session
-        try:
-            with _session_tags(self._session, {*self._inherited, self._name}):
-                yield
-        finally:
-            local.session = earlier
+        with activated(self._session), _session_tags(self._session, {*self._inherited, self._name}):
+            yield
 
     def cancel(self) -> None:
         if not self._session.is_stopped:

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from hamilton import htypes
 from hamilton.node import DependencyType
-from pyspark.sql import DataFrame
-from pyspark.sql.functions import udf
+from pyspark.sql import Column, DataFrame
+from pyspark.sql.functions import col, udf
 from pyspark.sql.pandas.functions import pandas_udf
 
 from sdax_hamilton_ir import (
@@ -22,8 +22,10 @@ from sdax_hamilton_ir import (
     diagnostic,
 )
 
+from .caching import per_session
 from .column_types import quoted
 from .shipping import shippable
+from .tags import activated
 
 
 def peel(closure: Mapping[str, Any], arguments: Mapping[str, Argument]) -> Leaf:
@@ -56,8 +58,10 @@ class UdfStep:
             raise ValueError(f"The UDF {self._node.name!r} needs the missing columns {missing}.")
         function = _by_position(shippable(self._node.callable), columns, values)
         function.__name__ = self._node.name.replace(".", "_")
-        wrapped = self._as_udf(function, [inputs[n][0] for n in required if n not in values])
-        added: DataFrame = frame.withColumn(self._node.name, wrapped(*map(quoted, columns)))
+        with activated(frame.sparkSession):  # PySpark takes a UDF's settings from it.
+            wrapped = self._as_udf(function, [inputs[n][0] for n in required if n not in values])
+            result = wrapped(*(_column(frame, name) for name in columns))
+        added: DataFrame = frame.withColumn(self._node.name, result)
         return added
 
     def _as_udf(self, function: Callable[..., Any], hints: list[Any]) -> Any:
@@ -73,6 +77,11 @@ class UdfStep:
             raise TypeError(f"The pandas UDF {name!r} must return htypes.column[pd.Series, TYPE].")
         kind: Any = extras[0] if isinstance(extras[0], str) else get_spark_type(extras[0])
         return pandas_udf(function, kind)  # type: ignore[call-overload]
+
+
+@per_session
+def _column(name: str) -> Column:
+    return col(quoted(name))
 
 
 def _by_position(

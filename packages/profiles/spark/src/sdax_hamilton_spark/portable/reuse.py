@@ -6,26 +6,12 @@ An expression names its columns and belongs to no frame, so any run's frames can
 import functools
 from collections.abc import Callable, Iterator
 from operator import methodcaller
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import narwhals as nw
 
 from sdax_hamilton_dataframe.lowering import Rules
-
-T = TypeVar("T")
-
-
-def per_session(build: Callable[..., T]) -> Callable[..., T]:
-    """`build`, cached, and with a frame of the session as an extra first argument."""
-    caches = WeakKeyDictionary[Any, Callable[..., T]]()
-
-    def cached(frame: Any, *arguments: Any) -> T:
-        if (cache := caches.get(frame.sparkSession)) is None:
-            cache = caches[frame.sparkSession] = functools.lru_cache(maxsize=256)(build)
-        return cache(*arguments)
-
-    return cached
 
 
 class ReusingRules(Rules):

@@ -12,8 +12,9 @@ from pyspark.sql import functions as F
 from sdax_hamilton_dataframe.lowering import FAILURE, Lowering
 from sdax_hamilton_ir.transforms import SortKey, typed
 
+from ..caching import per_session
 from ..column_types import quoted
-from .reuse import ReusingRules, per_session
+from .reuse import ReusingRules
 from .rules import SparkRules
 
 _GREATEST_LIMIT = 2**31 - 1
