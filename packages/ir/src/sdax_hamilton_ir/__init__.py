@@ -45,7 +45,7 @@ from .rendering import printable, render
 from .selection import check, select
 from .serialization import IR_VERSION, dumps, fingerprint, loads
 from .source import Source
-from .walks import dependency_order, fan_out_scopes, lenders, typed_leaves
+from .walks import dependency_order, fan_out_scopes, lenders, near_resources, typed_leaves
 
 __all__ = [
     "DEFAULT_CONCURRENCY",
@@ -111,6 +111,7 @@ __all__ = [
     "lenders",
     "live",
     "loads",
+    "near_resources",
     "printable",
     "qualified_name",
     "raise_if_any",

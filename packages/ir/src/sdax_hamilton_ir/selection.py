@@ -9,7 +9,7 @@ from .errors import raise_if_any
 from .graph import Graph, Node, Ref, Value
 from .operations import Gate
 from .plan import Demand, Input, Plan
-from .walks import dependency_order, typed_leaves
+from .walks import dependency_order, near_resources, typed_leaves
 
 Checks = Iterable[Callable[[Plan], Iterable[Diagnostic]]]
 
@@ -64,7 +64,7 @@ def _draft(
         for name in sorted(needed)
         if name not in graph and name not in graph.config and name not in overridden
     )
-    held = _near_resources(graph) if overridden else set()
+    held = near_resources(_ordered_nodes(graph)) if overridden else set()
     overrides = tuple(
         Input(
             name,
@@ -99,16 +99,11 @@ def _demands(nodes: Iterable[Node]) -> tuple[dict[str, list[Demand]], set[str]]:
     return {name: list(known.values()) for name, known in demands.items()}, required
 
 
-def _near_resources(graph: Graph) -> set[str]:
-    """The resources, and every node that depends on one and so might hold it."""
-    found: set[str] = set()
+def _ordered_nodes(graph: Graph) -> Iterator[Node]:
     order, _ = dependency_order(
         graph.by_name, lambda n: graph[n].dependencies if n in graph else ()
     )
-    for node in (graph[name] for name in order if name in graph):
-        if node.ownership or not found.isdisjoint(node.dependencies):
-            found.add(node.name)
-    return found
+    return (graph[name] for name in order if name in graph)
 
 
 def _misnamed(

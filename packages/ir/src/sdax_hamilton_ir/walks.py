@@ -78,6 +78,18 @@ def lenders(plan: Plan) -> dict[str, str]:
     return found
 
 
+def near_resources(nodes: Iterable[Node], supplied: Iterable[str] = ()) -> set[str]:
+    """The resources, owned or `supplied`, and every node that depends on one and so might hold it.
+
+    `nodes` come in dependency order.
+    """
+    found = set(supplied)
+    for node in nodes:
+        if node.ownership or not found.isdisjoint(node.dependencies):
+            found.add(node.name)
+    return found
+
+
 def fan_out_scopes(nodes: Iterable[Node]) -> dict[str, tuple[str, ...]]:
     """For each node, the fan-outs, outermost first, for each item of which it has a value."""
     scopes: dict[str, tuple[str, ...]] = {}

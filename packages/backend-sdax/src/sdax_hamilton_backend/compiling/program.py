@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from sdax_hamilton_ir import Node, Plan, Source, runs_on_thread, types
+from sdax_hamilton_ir import Node, Plan, Source, near_resources, runs_on_thread, types
 
 from ..running import cleanup, scheduling
 from ..running.calls import call
@@ -29,7 +29,8 @@ class Program:
         self._source = source = Source("plan")
         self._blame: dict[int, Node] = {}
         self._outline: list[str] = []
-        self._near_resources = _near_resources(plan)
+        lent = (override.name for override in plan.overrides if override.resource)
+        self._near_resources = near_resources(plan.graph.nodes, lent)
         self._routines: dict[str, Routine] = {}
         self._uncompiled: list[tuple[str, Block]] = []
         checks = types.Checks(source)
@@ -101,15 +102,6 @@ class Program:
 
 def _has_attempts(node: Node) -> bool:
     return bool(node.policy.retries or node.policy.timeout)
-
-
-def _near_resources(plan: Plan) -> set[str]:
-    """Names whose calls might be using a resource, whether it is ours or the caller's."""
-    found = {override.name for override in plan.overrides if override.resource}
-    for node in plan.graph.nodes:
-        if node.ownership or not found.isdisjoint(node.dependencies):
-            found.add(node.name)
-    return found
 
 
 def _cleanup(block: Block) -> Callable[..., Any]:
