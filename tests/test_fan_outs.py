@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import contextvars
 import itertools
 from collections.abc import AsyncIterator
@@ -190,8 +191,8 @@ async def test_all_draws_share_one_job_which_is_cancelled_before_the_close(modul
         def __init__(self, arguments):
             jobs.append(self)
 
-        def run(self, call):
-            return call()
+        def applied(self):
+            return contextlib.nullcontext()
 
         def cancel(self):
             log.append("cancelled")

@@ -24,6 +24,7 @@ from .graph import (
     Tag,
     Value,
 )
+from .jobs import Job
 from .liveness import MISSING, live, qualified_name
 from .operations import (
     Call,
@@ -40,7 +41,7 @@ from .operations import (
 from .plan import Demand, Input, Plan
 from .plugins import PROFILES, Allowlist, Plugin, installed_plugins, read_allowlist
 from .policy import DEFAULT_CONCURRENCY, NO_POLICY, Policy
-from .profiles import Job, Layer, Leaf, Options, Peel, Profile
+from .profiles import Layer, Leaf, Options, Peel, Profile
 from .rendering import printable, render
 from .selection import check, select
 from .serialization import IR_VERSION, dumps, fingerprint, loads

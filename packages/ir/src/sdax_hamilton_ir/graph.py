@@ -132,7 +132,7 @@ class Node:
     passed through `guards`. For a fan-out, `type` and those steps apply to each item. A node that
     `borrows` gives a value that is good only while the resources among its inputs are open. An
     `internal` node can't be selected or replaced. `job` takes the list of a call's arguments and
-    returns the `Job` that runs it.
+    returns a `Job` for one attempt at it. A sync call with a job runs on a thread.
     """
 
     name: str

@@ -1,7 +1,7 @@
 """What a profile supplies. It reaches the frontend and the backend through these alone."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from attrs import field, frozen
 
@@ -10,8 +10,6 @@ from .graph import Argument, Function, Graph
 from .operations import Operation
 from .plan import Plan
 from .types import Type
-
-T = TypeVar("T")
 
 
 @frozen
@@ -80,22 +78,3 @@ class Profile:
     def lower(self, plan: Plan) -> Plan:
         """Rewrite a checked plan into the one to run."""
         return plan
-
-
-class Job(Protocol):
-    """One attempt at a blocking call, whose work can be stopped from outside."""
-
-    def run(self, call: Callable[[], T]) -> T:
-        """Make the call. This happens on a worker thread.
-
-        A fan-out's generator has one job for all its draws, so this is called for each in turn.
-        The call that closes a generator cut short comes after `cancel`, and must still be made.
-        """
-        ...
-
-    def cancel(self) -> None:
-        """Stop the work and block until it has stopped. This happens on another thread.
-
-        It may come before `run` has begun, or after it has ended.
-        """
-        ...

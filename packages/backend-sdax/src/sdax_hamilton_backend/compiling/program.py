@@ -10,6 +10,7 @@ from sdax_hamilton_ir import Node, Plan, Source, near_resources, runs_on_thread,
 from ..running import cleanup, scheduling
 from ..running.calls import call
 from ..running.fan_outs import fan_out
+from ..running.jobs import run_as_jobs
 from ..running.owners import Owned
 from ..running.resources import Managed, WithShutdown, acquire
 from ..running.sites import Site
@@ -46,6 +47,8 @@ class Program:
         self.admit: Callable[[Mapping[str, Any], Mapping[str, Any]], list[Any]] = namespace["admit"]
         for title, routine in self._routines.items():
             routine.function = namespace[title]
+        if plan.jobs:
+            self.routine.function = functools.partial(run_as_jobs, plan.jobs, self.routine.function)
 
     def _routine(self, block: Block) -> Routine:
         """Its code is written later, so that fan-outs nest without recursion."""
@@ -101,7 +104,7 @@ class Program:
 
 
 def _has_attempts(node: Node) -> bool:
-    return bool(node.policy.retries or node.policy.timeout)
+    return bool(node.policy.retries or node.policy.timeout or node.job)
 
 
 def _cleanup(block: Block) -> Callable[..., Any]:

@@ -17,6 +17,7 @@ from sdax import RetryableException
 
 from sdax_hamilton_ir import MISSING, Job, Mode, Policy
 
+from .jobs import cancel_job, within
 from .sites import Site
 from .state import Scope
 from .tasks import ended
@@ -58,24 +59,40 @@ class Caller:
 
     def attempt(self, function: Callable[[], Any]) -> Awaitable[None]:
         """Call `function` once. The deadline starts when its thread is free."""
+        if self.job:
+            return self._attempt_as_job(function)
         if self.lane or self.site.policy.timeout:
-            return self._attempt_under_policy(function)
+            return self._attempt_under_policy(function, None)
         return self.complete(function)
 
-    async def _attempt_under_policy(self, function: Callable[[], Any]) -> None:
+    async def _attempt_as_job(self, function: Callable[[], Any]) -> None:
+        await self.drain()
+        job = self.next_job()
+        try:
+            await self._attempt_under_policy(function, job)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            if job and (self.cancels_jobs or not isinstance(error, asyncio.CancelledError)):
+                self.straggler = asyncio.ensure_future(_stop(job, self.straggler))
+                self.scope.wait_for(self.straggler)
+            raise
+
+    async def _attempt_under_policy(self, function: Callable[[], Any], job: Job | None) -> None:
         seconds = self.site.policy.timeout
         if self.lane:
-            spent = await self._call_on_thread(function)
+            spent = await self._call_on_thread(function, job)
             if not (self.is_async or type(self.value) is CoroutineType):
                 return
             seconds = seconds and seconds - spent
+        complete = functools.partial(within, job, self.complete) if job else self.complete
         if seconds is None:
-            return await self.complete(function)
+            return await complete(function)
         clock = asyncio.get_running_loop().time
         due = clock() + seconds
         try:
             async with asyncio.timeout_at(due) as deadline:
-                await self.complete(function)
+                await complete(function)
         except TimeoutError as error:
             if deadline.expired() and not error.args:
                 error.args = (self._too_long(),)
@@ -97,17 +114,18 @@ class Caller:
                 await self.scope.enter_task_for(pending)
             self.value = await pending
 
-    async def _call_on_thread(self, function: Callable[[], Any]) -> float:
+    async def _call_on_thread(self, function: Callable[[], Any], job: Job | None) -> float:
         """Gives the seconds taken. The thread times itself, since a busy loop hears late."""
         assert self.lane and self.context is not None
         await self.drain()
-        job, seconds, spent = self.next_job(), self.site.policy.timeout, math.inf
+        seconds, spent = self.site.policy.timeout, math.inf
 
         def work() -> None:
             nonlocal spent
             start = time.perf_counter()
             try:
-                self.value = job.run(function) if job else function()
+                with job.applied() if job else contextlib.nullcontext():
+                    self.value = function()
             finally:
                 spent = time.perf_counter() - start
 
@@ -118,19 +136,18 @@ class Caller:
             if seconds and spent > seconds:
                 raise TimeoutError(self._too_long())
             await ended(done)
-        except (asyncio.CancelledError, TimeoutError) as error:
-            stops = self.cancels_jobs or isinstance(error, TimeoutError)
-            self._leave_running(done, job if stops else None)
+        except (asyncio.CancelledError, TimeoutError):
+            self._leave_running(done)
             raise
         if raised := done.result():
             raise raised.pop()
         return spent
 
-    def _leave_running(self, done: asyncio.Future[Any], job: Job | None) -> None:
+    def _leave_running(self, done: asyncio.Future[Any]) -> None:
         done.add_done_callback(self._ended_late)
-        self.straggler = asyncio.ensure_future(_stop(job, done)) if job else done
-        if job or self.site.waited_for:
-            self.scope.wait_for(self.straggler)
+        self.straggler = done
+        if self.site.waited_for:
+            self.scope.wait_for(done)
 
     def _ended_late(self, done: asyncio.Future[list[BaseException]]) -> None:
         self.drop_late_coroutine()
@@ -157,21 +174,12 @@ class Caller:
             self.lane.close()
 
 
-async def cancel_job(job: Job) -> None:
-    with contextlib.closing(Lane()) as lane:
-        try:
-            raised = await (await lane.start(job.cancel))
-        except RuntimeError as no_thread:
-            raised = [no_thread]
-    if raised:
-        logger.warning("A job could not be cancelled: %s.", type(raised.pop()).__name__)
-
-
-async def _stop(job: Job, done: asyncio.Future[Any]) -> None:
+async def _stop(job: Job, on_thread: asyncio.Future[Any] | None) -> None:
     try:
         await cancel_job(job)
     finally:
-        await ended(done)
+        if on_thread:
+            await ended(on_thread)
 
 
 async def call(site: Site, scope: Scope, /, *args: Any, **kwargs: Any) -> Any:

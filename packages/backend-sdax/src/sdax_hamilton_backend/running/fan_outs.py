@@ -8,8 +8,9 @@ from typing import Any
 
 from sdax_hamilton_ir import DEFAULT_CONCURRENCY, MISSING, Job
 
-from .calls import Caller, cancel_job, retrying
+from .calls import Caller, retrying
 from .cleanup import clean_up
+from .jobs import cancel_job
 from .observing import watching
 from .sites import Site
 from .state import Routine, Scope

@@ -6,6 +6,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from .cleanup import clean_up
+from .jobs import end_jobs
 from .state import Run, Scope
 from .tasks import outlast, spawn
 
@@ -59,12 +60,17 @@ class InUse:
 
 
 async def finish(scope: Scope, paused: Paused | None) -> None:
+    run = scope.run
     if paused:
         await finish_nodes(scope, paused)
     if scope.held or scope.stragglers:
         scope.inline = False
-        await clean_up(scope, scope.run.cancel)
-    for lane in (scope.run.lanes or {}).values():
+        if run.jobs:
+            await end_jobs(run, for_good=False)
+        await clean_up(scope, run.cancel)
+    if run.jobs:
+        await end_jobs(run, for_good=bool(run.errors))
+    for lane in (run.lanes or {}).values():
         lane.close()
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from sdax_hamilton_ir import MISSING, Acquisition, Job, Mode
 
-from .calls import Caller, cancel_job, retrying
+from .calls import Caller, retrying
 from .failures import ordinary
+from .jobs import cancel_job
 from .observing import watching
 from .sites import Site
 from .state import Scope

@@ -5,12 +5,12 @@ import contextlib
 import contextvars
 import traceback
 import types
-from collections.abc import Callable, Container, Coroutine, Generator, Iterator, Mapping
+from collections.abc import Callable, Container, Coroutine, Generator, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from attrs import define, field
 
-from sdax_hamilton_ir import Node, Span
+from sdax_hamilton_ir import Job, Node, Span
 
 from .failures import annotate, foremost, hide_plumbing, ordinary
 from .threads import Lane
@@ -47,6 +47,7 @@ class Run:
     values: dict[str, Any] | None = None
     cancellation: BaseException | None = None
     errors: list[tuple[BaseException, types.TracebackType | None]] | None = None
+    jobs: Sequence[Job] = ()
     lanes: dict[str, Lane] | None = None
     releasing: set["asyncio.Future[Any] | None"] | None = None
     audience: "Audience | None" = None

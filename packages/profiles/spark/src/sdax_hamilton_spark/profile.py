@@ -5,11 +5,11 @@ from typing import Any
 
 from hamilton.function_modifiers.adapters import SaveToDecorator
 
-from sdax_hamilton_ir import Graph, Peel, Profile, raise_if_any, types
+from sdax_hamilton_ir import Graph, Peel, Plan, Profile, raise_if_any, types
 
 from . import udfs
 from .handles import SESSION, is_session_class
-from .marking import mark
+from .jobs.marking import mark, with_run_job
 from .saving import savers_to_add
 
 _WRAPPERS = {"hamilton.plugins.h_spark.sparkify_node_with_udf.new_callable": udfs.peel}
@@ -30,3 +30,6 @@ class SparkProfile(Profile):
     def extend(self, graph: Graph) -> Graph:
         raise_if_any(fault for node in graph.nodes for fault in udfs.udf_faults(node))
         return mark(graph, self.options.engine)
+
+    def lower(self, plan: Plan) -> Plan:
+        return with_run_job(plan)

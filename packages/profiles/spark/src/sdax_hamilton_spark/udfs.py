@@ -1,5 +1,6 @@
 """The steps of `h_spark.with_columns` and `select` that add a column through a UDF."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -24,8 +25,8 @@ from sdax_hamilton_ir import (
 
 from .caching import per_session
 from .column_types import quoted
+from .jobs.settings import activate
 from .shipping import shippable
-from .tags import activated
 
 
 def peel(closure: Mapping[str, Any], arguments: Mapping[str, Argument]) -> Leaf:
@@ -58,7 +59,8 @@ class UdfStep:
             raise ValueError(f"The UDF {self._node.name!r} needs the missing columns {missing}.")
         function = _by_position(shippable(self._node.callable), columns, values)
         function.__name__ = self._node.name.replace(".", "_")
-        with activated(frame.sparkSession):  # PySpark takes a UDF's settings from it.
+        with contextlib.ExitStack() as undo:
+            activate(frame.sparkSession, undo)  # PySpark takes a UDF's settings from it.
             wrapped = self._as_udf(function, [inputs[n][0] for n in required if n not in values])
             result = wrapped(*(_column(frame, name) for name in columns))
         added: DataFrame = frame.withColumn(self._node.name, result)

@@ -7,12 +7,12 @@ from attrs import evolve
 from sdax_hamilton_ir import (
     Collect,
     Constant,
-    FanOut,
     Function,
     Gate,
     Graph,
     Mode,
     Node,
+    Plan,
     Projection,
     Ref,
     Transform,
@@ -23,9 +23,9 @@ from sdax_hamilton_ir import (
     types,
 )
 
-from .handles import holds_handle
-from .jobs import Planning, SparkJob
-from .udfs import UdfStep
+from ..handles import holds_handle
+from ..udfs import UdfStep
+from .calls import Call, MovedCall, Planning, Run
 
 _PASSING_ON = Constant | Gate | Projection
 
@@ -55,14 +55,20 @@ def mark(graph: Graph, engine: str | None) -> Graph:
     return evolve(graph, nodes=tuple(marked.get(node.name, node) for node in graph.nodes))
 
 
+def with_run_job(plan: Plan) -> Plan:
+    uses_spark = any(node.job for node in plan.graph.nodes)
+    return evolve(plan, jobs=(*plan.jobs, Run)) if uses_spark else plan
+
+
 def _is_made(leaf: Ref | Collect | Value, graph: Graph) -> bool:
     return not isinstance(leaf, Value) and leaf.name in graph
 
 
 def _job(node: Node) -> Function | None:
-    if node.function.mode is not Mode.SYNC or isinstance(node.operation, _PASSING_ON):
+    if isinstance(node.operation, _PASSING_ON):
         return None
     if isinstance(node.operation, Transform) or isinstance(node.function.target, UdfStep):
         return Function.of(Planning)
-    lasting = node.ownership is not None or isinstance(node.operation, FanOut)
-    return Function(qualified_name(SparkJob), target=functools.partial(SparkJob, lasting=lasting))
+    kind = MovedCall if node.function.mode is Mode.SYNC else Call
+    lasting = node.ownership is not None
+    return Function(qualified_name(kind), target=functools.partial(kind, lasting=lasting))

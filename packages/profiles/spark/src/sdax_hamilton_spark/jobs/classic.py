@@ -1,0 +1,181 @@
+"""Jobs on a classic session. Before each call to the JVM, its thread gets the caller's tags."""
+
+import contextlib
+import functools
+import threading
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from py4j.clientserver import ClientServer, JavaClient  # type: ignore[import-untyped]
+from py4j.protocol import Py4JError, Py4JJavaError  # type: ignore[import-untyped]
+from pyspark import SparkContext
+from pyspark.sql import SparkSession
+
+from .settings import in_jvm
+from .work import Work, current
+
+_GROUP = "spark.jobGroup.id"
+_JVM_GONE = (Py4JError, ConnectionError)  # With its jobs. A release may end it.
+
+
+def check_pinning() -> None:
+    if SparkContext._gateway and not isinstance(SparkContext._gateway, ClientServer):
+        raise RuntimeError(
+            "With PYSPARK_PIN_THREAD=false, Spark can't tell one node's jobs from another's. "
+            "Unset it."
+        )
+
+
+@functools.cache
+def install() -> None:
+    send = JavaClient.send_command
+    threads = WeakKeyDictionary[Any, _Thread]()
+
+    @functools.wraps(send)
+    def send_command(client: Any, *args: Any, **kwargs: Any) -> Any:
+        if (work := current.get()) is None and client.get_thread_connection() not in threads:
+            return send(client, *args, **kwargs)
+        client._give_back_connection(connection := client._get_connection())  # This thread's.
+        thread = threads.get(connection) or threads.setdefault(connection, _Thread())
+        if (seat := thread.switch(work, client)) is None:
+            return send(client, *args, **kwargs)
+        seat.calls += 1
+        try:
+            return send(client, *args, **kwargs)
+        finally:
+            seat.calls -= 1
+
+    JavaClient.send_command = send_command
+
+
+class _Thread:
+    """The JVM's end of one connection. It stays as it is until a call comes from other work."""
+
+    def __init__(self) -> None:
+        self._seat: _Seat | None = None
+        self._undo = contextlib.ExitStack()
+        self._switching = False
+
+    def switch(self, work: Work | None, client: Any) -> "_Seat | None":
+        if self._switching:  # The call is one of those below.
+            return None
+        spark = SparkContext._active_spark_context
+        running = getattr(spark, "_jsc", None)  # None until Spark has started, and once it stops.
+        if not running or running._gateway_client is not client:
+            work = None
+        self._switching = True
+        try:
+            seat = _Jobs.of(work, spark).seats.get(self) if work else None
+            if seat is None or seat is not self._seat:
+                self._seat = None
+                self._undo.close()
+                self._seat = self._take(seat, work, spark) if work else None
+            return self._seat
+        finally:
+            self._switching = False
+
+    def _take(self, seat: "_Seat | None", work: Work, spark: Any) -> "_Seat":
+        inner = in_jvm(spark)
+        properties = inner.getLocalProperties()
+        self._undo.callback(inner.setLocalProperties, properties)
+        if (settings := work.settings.get(threading.get_ident())) and settings.spark is spark:
+            properties = settings.properties
+            settings.take_on(self._undo)
+        if seat:
+            inner.setLocalProperties(seat.properties)
+            return seat
+        seat = _Jobs.of(work, spark).seats[self] = _Seat(work.tag, properties.clone())
+        inner.setLocalProperties(seat.properties)
+        inner.setInterruptOnCancel(True)
+        seat.properties.putIfAbsent(_GROUP, work.tag)  # So that the JVM's own threads inherit it.
+        for owner in work.lineage():
+            inner.addJobTag(owner.tag)
+            _Jobs.of(owner, spark).watch(seat)
+            if owner.cancelled:
+                seat.refuse_jobs(inner)
+        return seat
+
+
+class _Seat:
+    """The local properties that one piece of work has on one thread."""
+
+    def __init__(self, tag: str, properties: Any) -> None:
+        self.tag, self.properties = tag, properties
+        self.calls = 0
+
+    def refuse_jobs(self, inner: Any) -> None:
+        """Spark refuses the future jobs of a group, but not of a tag."""
+        inner.cancelJobGroupAndFutureJobs(self.tag)
+        self.properties.setProperty(_GROUP, self.tag)
+
+
+class _Jobs:
+    """Those of one piece of work, on one context."""
+
+    def __init__(self, tag: str, spark: Any) -> None:
+        self.seats = WeakKeyDictionary[_Thread, _Seat]()
+        self._tag, self._inner = tag, in_jvm(spark)
+        self._watched, self._lock = WeakSet[_Seat](), threading.Lock()
+        self._scheduler = self._inner.dagScheduler()  # A stopped context has none.
+        self._jobs_before = self._jobs_so_far()
+
+    @classmethod
+    def of(cls, work: Work, spark: Any) -> "_Jobs":
+        jobs: _Jobs = work.servers.get(spark) or work.servers.setdefault(
+            spark, cls(work.tag, spark)
+        )
+        return jobs
+
+    def watch(self, seat: _Seat) -> None:
+        """A seat of this work, or of work within it."""
+        with self._lock:
+            self._watched.add(seat)
+
+    def stop(self, *, for_good: bool) -> bool:
+        with self._lock:
+            seats = list(self._watched)
+        calling = any(seat.calls for seat in seats)  # A call in progress may yet submit a job.
+        with contextlib.suppress(*_JVM_GONE):
+            if self._inner.isStopped():
+                return False
+            if for_good:
+                for seat in seats:
+                    seat.refuse_jobs(self._inner)
+                self._inner.cancelJobsWithTag(self._tag)
+            started = self._jobs_so_far() != self._jobs_before
+            return (started and self._stop_started(for_good=for_good)) or calling
+        return False
+
+    def _jobs_so_far(self) -> int:
+        return 0 if self._scheduler is None else int(self._scheduler.numTotalJobs())
+
+    def _stop_started(self, *, for_good: bool) -> bool:
+        with contextlib.suppress(Py4JJavaError):  # On a busy driver, the queue is never empty.
+            self._inner.listenerBus().waitUntilEmpty(500)  # The tracker lags behind it.
+        tracker, busy = self._inner.statusTracker(), False
+        ids = set(tracker.getJobIdsForTag(self._tag))
+        for stream in _streams() if ids else ():
+            if own := ids & set(tracker.getJobIdsForGroup(str(stream.runId()))):
+                if for_good:
+                    stream.stop()
+                else:  # A stream is meant to outlive its node.
+                    ids -= own
+        for job in _found(map(tracker.getJobInfo, ids)):
+            if (status := str(job.status())) == "RUNNING":
+                self._inner.cancelJob(job.jobId())
+                busy = True
+            elif status == "FAILED":  # A cancelled job ends at once, and its tasks as they notice.
+                stages = _found(map(tracker.getStageInfo, job.stageIds()))
+                busy |= any(stage.numActiveTasks() > 0 for stage in stages)
+        return busy
+
+
+def _streams() -> list[Any]:
+    """The active streaming queries of every session."""
+    if (session := SparkSession._instantiatedSession) is None:
+        return []
+    return list(session._jsparkSession.sharedState().activeStreamingQueries().values())
+
+
+def _found(options: Any) -> list[Any]:
+    return [option.get() for option in options if option.isDefined()]

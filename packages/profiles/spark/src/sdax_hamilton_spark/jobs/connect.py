@@ -1,0 +1,68 @@
+"""Jobs on a Connect session. Each request to execute a plan gets its caller's tags."""
+
+import functools
+import importlib
+import inspect
+import sys
+import threading
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from .work import current
+
+_CLIENT = "pyspark.sql.connect.client.core"
+
+
+def install(*, may_connect: bool) -> None:
+    """Connect is optional and slow to import, so only a call that may start a session loads it."""
+    if may_connect or _CLIENT in sys.modules:
+        _wrap_execute()
+
+
+@functools.cache
+def _wrap_execute() -> None:
+    try:
+        client_class = importlib.import_module(_CLIENT).SparkConnectClient
+    except ImportError:
+        return
+    execute = client_class._execute_and_fetch_as_iterator
+
+    @functools.wraps(execute)
+    def execute_as_work(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        responses, work = execute(client, request, *args, **kwargs), current.get()
+        for owner in work.lineage() if work else ():
+            request.tags.append(owner.tag)
+            operations = owner.servers.setdefault(client, _Operations(client, owner.tag))
+            operations.add(responses, request.operation_id)
+            # Until a call ends, it may need commands to tidy up. Its jobs are interrupted.
+            if owner.cancelled and owner.idle.is_set():
+                responses.close()
+                raise RuntimeError("The node that started this Spark work has been cancelled.")
+        return responses
+
+    client_class._execute_and_fetch_as_iterator = execute_as_work
+
+
+class _Operations:
+    """Those of one piece of work, on one client. The server cancels their jobs as it ends them."""
+
+    def __init__(self, client: Any, tag: str) -> None:
+        self._client, self._tag = client, tag
+        self._ids, self._lock = WeakKeyDictionary[Any, str](), threading.Lock()
+
+    def add(self, responses: Any, operation_id: str) -> None:
+        with self._lock:
+            self._ids[responses] = operation_id
+
+    def stop(self, *, for_good: bool) -> bool:
+        if self._client.is_closed:
+            return False
+        with self._lock:
+            states = {id_: inspect.getgeneratorstate(each) for each, id_ in self._ids.items()}
+        if for_good:
+            self._client.interrupt_tag(self._tag)  # This stops streaming queries too.
+        else:
+            for operation_id, state in states.items():
+                if state != inspect.GEN_CLOSED:
+                    self._client.interrupt_operation(operation_id)
+        return not {inspect.GEN_CREATED, inspect.GEN_RUNNING}.isdisjoint(states.values())
