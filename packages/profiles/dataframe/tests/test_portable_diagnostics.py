@@ -1,12 +1,17 @@
 import cProfile
+import gc
 import linecache
+import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from sdax_hamilton import Driver, GraphError
+from sdax_hamilton_dataframe import Table, trace
 
 FLOW = """
+import dataclasses
 from typing import Annotated
 from sdax_hamilton_dataframe import *
 
@@ -17,6 +22,11 @@ class Sales(TableSchema):
 
 class Net(TableSchema):
     net: float
+
+@dataclasses.dataclass
+class Box:
+    item: object = dataclasses.field(default_factory=int)
+    other: object = None
 
 def _maybe(table, floor):
     return table if floor is None else table.filter(col("qty") > floor)
@@ -85,6 +95,99 @@ def test_a_mistake_is_a_diagnostic_where_it_was_written(faults, body, code, plac
     assert {fault.code for fault in found} == {code}
     assert "flow" in found[0].labels[0].span.file
     assert place in (None, marked(found[0]))
+
+
+@pytest.mark.parametrize(
+    ("test", "place"),
+    [
+        ("[cap][0] is None", "[cap][0]"),
+        ('{"a": cap}.get("a") is not None', '{"a": cap}.get("a")'),
+        ("box.item is None", "box.item"),
+        ("None is box.item", "box.item"),
+        ("(box.other or box).item is nothing", "(box.other or box).item"),
+        ("nothing is [cap, n][0]", "[cap, n][0]"),
+        ("cap is nothing", None),
+        ("(lambda *given: given[0] is None)(cap)", "given[0]"),
+        ("(lambda **given: given['a'] is None)(a=cap)", "given['a']"),
+        ("[1 for v in vars(box).values() if v is None]", None),
+        ("all(pair[1] is None for pair in vars(box).items())", "pair[1]"),
+        ("(found := box.item) is None", None),
+        ("type(box.item) is int", "box.item"),
+        ("type([n][0]) in (int, float)", "[n][0]"),
+        ("Box(n).item is True", "Box(n).item"),
+    ],
+)
+@pytest.mark.parametrize("use", ["t = t.limit(1) if {} else t", "flag = {}"])
+def test_a_parameter_is_not_tested_wherever_it_is_held(faults, test, place, use):
+    [fault] = faults(f"box, nothing = Box(cap), None\n{use.format(test)}\nreturn t")
+    assert fault.code == "symbolic-parameter"
+    assert place in (None, marked(fault))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "match box.item:\n    case None:\n        pass",
+        "if box.item is None:\n" + "    t = t.limit(1)\n" * 99,
+        "try:\n    box.item is None\nexcept Exception:\n    pass",
+        "if box.item is not None:\n    raise KeyError",
+    ],
+    ids=["match", "long branch", "caught", "failing branch"],
+)
+def test_a_test_for_none_is_reported_whatever_follows_it(faults, body):
+    [fault] = faults(f"box = Box(cap)\n{body}\nreturn t")
+    assert (fault.code, "'cap'" in fault.message) == ("symbolic-parameter", True)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "box.other is None",
+        "Box(cap).other is None",
+        "box is not None",
+        "type(box) is Box",
+        "box.item is not dataclasses.MISSING",
+        "Box(n).item is not None",
+        "n is not None",
+    ],
+)
+def test_a_test_that_no_run_could_change_is_allowed(module_from, test):
+    body = f"    box = Box(cap)\n    return t.select(a=box.item) if {test} else t"
+    graph = Driver(module_from(FLOW.format(body=body, returns="Table"))).graph
+    assert list(graph["node"].type.schema.by_name) == ["a"]
+    assert gc.isenabled()
+
+
+def test_a_debugger_sees_the_function_and_hides_no_branch(faults, module_from):
+    seen, before = set(), sys.gettrace()
+
+    def debugger(frame, event, argument):
+        seen.add(frame.f_code.co_name)
+        return debugger
+
+    sys.settrace(debugger)
+    try:
+        [fault] = faults("return t if [cap][0] is None else t.limit(1)")
+        Driver(module_from(FLOW.format(body="    return t.limit(n)", returns="Table")))
+        assert sys.gettrace() is debugger
+    finally:
+        sys.settrace(before)
+    assert fault.code == "symbolic-parameter" and "node" in seen
+
+
+def test_threads_that_trace_at_once_each_find_their_own_branch():
+    def is_refused(key):
+        def node(t: Table, cap: int | None) -> Table:
+            held = {"cap": cap, "other": 1}
+            return t if any(held[name] is None for name in ["other"] * 99 + [key]) else t.limit(1)
+
+        try:
+            return not trace(node)
+        except GraphError:
+            return True
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(is_refused, ["cap", "other"] * 50)) == [True, False] * 50
 
 
 def test_a_branch_on_none_is_found_under_a_profiler(faults):

@@ -17,8 +17,9 @@ from sdax_hamilton_ir.transforms import PYTHON_TYPES, Input, Parameter, Query
 from ..authoring.reading import marks_of
 from ..frames import adapter_for
 from .places import span_at
-from .symbols import Symbol, call_watched
+from .symbols import Symbol
 from .table import Table, query_of
+from .watching import call_watched
 
 _LISTS = (list, tuple, set, frozenset, abc.Sequence, abc.Collection, abc.Set)
 
@@ -77,7 +78,8 @@ def _trace(function: Callable[..., Any], span: Span) -> Traced:
             )
     bound = inspect.BoundArguments(signature, arguments)
     call = functools.partial(function, *bound.args, **bound.kwargs)
-    result = call_watched(call) if parameters else call()
+    symbols = [arguments[parameter.name] for parameter in parameters]
+    result = call_watched(call, symbols) if symbols else call()
     outputs = result if isinstance(result, dict) and "" not in result else {"": result}
     if not (outputs and all(type(k) is str and type(v) is Table for k, v in outputs.items())):
         if inspect.iscoroutine(result):
