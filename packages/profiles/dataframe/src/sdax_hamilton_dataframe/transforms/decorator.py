@@ -9,11 +9,12 @@ import typing
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from sdax_hamilton_ir import Allowlist, Options, read_allowlist
+from sdax_hamilton_ir import Allowlist, Options, read_allowlist, tables
 from sdax_hamilton_ir.transforms import Query
 
 from ..authoring.reading import marks_of
 from ..checking import TableCheck
+from .promises import promised, prove
 from .rewriting import projecting
 from .running import Runner
 from .table import Table
@@ -50,12 +51,26 @@ class Portable:
         return {name: declared[name](table) for name, table in result.items()}
 
     def _inlined(self, bound: inspect.BoundArguments) -> Any:
-        """Within another function's trace, it still sees just the columns that it declares."""
+        """Within another function's trace, its schemas are left for that one to prove."""
         hints = typing.get_type_hints(self.function, include_extras=True)
         for name, given in bound.arguments.items():
-            if type(given) is Table and (schema := marks_of(hints.get(name))[0]):
-                bound.arguments[name] = given.select(schema.by_name)
-        return self.function(*bound.args, **bound.kwargs)
+            if type(given) is Table:
+                subject = f"the argument {name!r} of {self.function.__name__!r}"
+                bound.arguments[name] = promised(given, subject, marks_of(hints.get(name))[0])
+
+        def declared(output: str, table: Any) -> Any:
+            if type(table) is not Table:
+                return table
+            schema = _result_schema(output, hints.get("return"))
+            return promised(table, f"the {self._result_title(output)}", schema)
+
+        result = self.function(*bound.args, **bound.kwargs)
+        if isinstance(result, dict):
+            return {name: declared(name, table) for name, table in result.items()}
+        return declared("", result)
+
+    def _result_title(self, output: str) -> str:
+        return f"{f'table {output!r}' if output else 'result'} of {self.function.__name__!r}"
 
     @functools.cached_property
     def _parts(self) -> tuple[dict[str, TableCheck], Runner, dict[str, Callable[[Any], Any]]]:
@@ -66,19 +81,24 @@ class Portable:
             if schema
         }
         query = projecting(traced.query, traced.schemas, {})
-        declared = {o.name: _result_check(name, o.name, traced.returns) for o in query.outputs}
+        results = {o.name: _result_schema(o.name, traced.returns) for o in query.outputs}
+        prove(name, traced.claims, traced.schemas, results)
+        declared = {n: _result_check(f"The {self._result_title(n)}", s) for n, s in results.items()}
         return checks, Runner(name, None, query, self._options, traced.schemas), declared
 
 
-def _result_check(function: str, output: str, hint: Any) -> Callable[[Any], Any]:
-    """What holds one table of a result to its schema, and gives it that order and those types."""
+def _result_schema(output: str, hint: Any) -> tables.Schema | None:
     if output and hasattr(hint, "__required_keys__"):  # A TypedDict, of `typing` or its backport.
         hint = typing.get_type_hints(hint, include_extras=True).get(output)
     elif output:
         hint = (None, *typing.get_args(hint))[-1]
-    if (schema := marks_of(hint)[0]) is None:
+    return marks_of(hint)[0]
+
+
+def _result_check(subject: str, schema: tables.Schema | None) -> Callable[[Any], Any]:
+    """What holds one table of a result to its schema, and gives it that order and those types."""
+    if schema is None:
         return lambda table: table
-    subject = f"The table {output!r} of {function!r}" if output else f"The result of {function!r}"
     check = TableCheck(schema, subject, "result")
     arrange = TableCheck(schema, subject, "argument", known=schema)
     return lambda table: arrange(check(table))

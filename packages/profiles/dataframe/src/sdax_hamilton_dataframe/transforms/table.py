@@ -11,7 +11,8 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from sdax_hamilton_ir import dependency_order, transforms
+from sdax_hamilton_ir import Span, dependency_order, transforms
+from sdax_hamilton_ir.tables import Schema
 from sdax_hamilton_ir.transforms import Apply, ColumnRef, Named, ParameterRef, Query, SortKey
 
 from .expressions import (
@@ -31,17 +32,27 @@ Names = str | Iterable[str]
 How = typing.Literal["inner", "left", "right", "full", "semi", "anti", "cross"]
 
 
+@frozen
+class Promise:
+    """What a called portable function declares of a table. See promises.py."""
+
+    subject: str
+    schema: Schema
+    span: Span | None
+
+
 class Table:
     """In an annotation, a frame of any engine. In a portable function, a stand-in with no rows.
 
     docs/portable-semantics.md says what each method means.
     """
 
-    __slots__ = ("_sources", "_step")
+    __slots__ = ("_promise", "_sources", "_step")
 
     def __init__(self, step: transforms.Step, *sources: Table) -> None:
         self._step = evolve(step, span=caller()) if sources else step
         self._sources = sources
+        self._promise: Promise | None = None
 
     def __bool__(self) -> typing.NoReturn:
         raise misuse(

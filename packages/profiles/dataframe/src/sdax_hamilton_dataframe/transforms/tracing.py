@@ -17,6 +17,7 @@ from sdax_hamilton_ir.transforms import PYTHON_TYPES, Input, Parameter, Query
 from ..authoring.reading import marks_of
 from ..frames import adapter_for
 from .places import span_at
+from .promises import Claim, adopted, claims_of
 from .symbols import Symbol
 from .table import Table, query_of
 from .watching import call_watched
@@ -26,11 +27,12 @@ _LISTS = (list, tuple, set, frozenset, abc.Sequence, abc.Collection, abc.Set)
 
 @frozen
 class Traced:
-    """`schemas` are those that the function declares, for each table parameter."""
+    """`schemas` are those that the function declares or adopts, for each table parameter."""
 
     query: Query
     schemas: Mapping[str, tables.Schema | None]
     returns: Any
+    claims: tuple[Claim, ...]
 
 
 def trace_function(function: Callable[..., Any]) -> Traced:
@@ -86,7 +88,9 @@ def _trace(function: Callable[..., Any], span: Span) -> Traced:
             result.close()
         message = f"{function.__name__!r} must return a Table, or a dict of them by name"
         raise _invalid(message, "Return what you made from its tables, from a plain def.", span)
-    return Traced(query_of(outputs, parameters), schemas, hints.get("return"))
+    query = query_of(outputs, parameters)
+    schemas = {name: s or adopted(outputs, arguments[name]) for name, s in schemas.items()}
+    return Traced(query, schemas, hints.get("return"), claims_of(outputs, parameters))
 
 
 def _invalid(message: str, remedy: str, span: Span) -> GraphError:
