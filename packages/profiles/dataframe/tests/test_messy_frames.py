@@ -5,10 +5,21 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from sdax_hamilton import Driver
-from sdax_hamilton_dataframe import SchemaError, TableField, TableSchema
+from sdax_hamilton import Driver, GraphError
+from sdax_hamilton_dataframe import (
+    EvaluationError,
+    RowCheck,
+    SchemaError,
+    Table,
+    TableField,
+    TableSchema,
+    col,
+    portable,
+    write_parquet,
+)
 
 NOON = dt.datetime(2024, 1, 1, 12)
+BROKEN = b"secret\xff".decode(errors="surrogateescape")
 
 
 class Fares(TableSchema):
@@ -61,3 +72,78 @@ def test_a_lazy_frame_that_is_supplied_and_handed_back_is_checked(module_of, rol
         made = Driver(module_of(fares), config=given).prepare("fares").run()
     with pytest.raises(SchemaError, match=f"The {role} 'fares' does not fit"):
         made["fares"].collect()
+
+
+@pytest.fixture(params=[object, "string[python]", "category"])
+def broken(request):
+    text = pd.Index(["a", BROKEN, "b"], dtype=object)
+    if request.param == "category":
+        return pd.DataFrame({"n": 1, "a": pd.Categorical.from_codes([0, 1, 2], text)})
+    return pd.DataFrame({"n": 1, "a": pd.Series(text, dtype=request.param)})
+
+
+def shown(caught):
+    """The message of an error that neither holds the value nor leads to one that does."""
+    assert caught.value.__context__ is None and "secret" not in repr(caught.value)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "demands", [{"pattern": "[ab]"}, {"isin": ["a", "b"]}, {"ge": "a", "unique": True}, {}]
+)
+def test_a_lone_surrogate_fails_any_check_that_reads_it(produced, broken, demands):
+    class Named(TableSchema):
+        n: int
+        a: Annotated[str, TableField(**demands)]
+        known = RowCheck((col("n") > 0) & (col("a") != "x"))
+
+    with pytest.raises(SchemaError) as caught:
+        produced(broken, Named)
+    assert shown(caught).splitlines()[1:] == [
+        "  column 'a': has text that is not valid Unicode (1 row)"
+    ]
+    assert len(produced(broken.drop(1), Named)) == 2
+
+
+def test_a_lone_surrogate_is_found_inside_a_value(produced):
+    class Tagged(TableSchema):
+        tags: list[str]
+
+    with pytest.raises(SchemaError) as caught:
+        produced(pd.DataFrame({"tags": [["a", BROKEN]]}), Tagged)
+    assert "'tags': is text that is not valid Unicode" in shown(caught)
+
+
+@portable
+def among(t: Table, one: str = "a", many: tuple[str, ...] = ("b",)) -> Table:
+    return t.filter((col("a") == one) | col("a").is_in(many))
+
+
+def test_a_query_names_the_column_with_a_lone_surrogate(broken):
+    with pytest.raises(EvaluationError) as caught:
+        among(broken)
+    assert "column 'a' has text that is not valid Unicode" in shown(caught)
+    assert among(broken.drop(1))["a"].tolist() == ["a", "b"]
+
+
+def test_a_query_refuses_a_lone_surrogate_in_a_parameter_or_a_literal(any_engine):
+    frame = any_engine.frame({"a": ["a"]})
+    for name, value in [("one", BROKEN), ("many", ["a", BROKEN])]:
+        with pytest.raises(EvaluationError) as caught:
+            among(frame, **{name: value})
+        assert f"parameter {name!r} has text that is not valid Unicode" in shown(caught)
+
+    @portable
+    def fixed(t: Table) -> Table:
+        return among(t, BROKEN)
+
+    with pytest.raises(GraphError, match="not valid Unicode can't be a literal"):
+        fixed(frame)
+
+
+def test_a_lone_surrogate_is_not_saved(broken, tmp_path):
+    indexed = pd.DataFrame({"n": [1]}, pd.Index([BROKEN], dtype=object))
+    for frame, place in [(broken, "column 'a'"), (indexed, "index")]:
+        with pytest.raises(ValueError, match="not valid Unicode") as caught:
+            write_parquet(frame, tmp_path / "out.parquet")
+        assert place in shown(caught) and not list(tmp_path.iterdir())

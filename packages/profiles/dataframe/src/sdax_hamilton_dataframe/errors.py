@@ -1,10 +1,15 @@
 """What is raised when a table departs from its schema. It never holds a value from the table."""
 
+import re
 from collections.abc import Iterable
 
 from attrs import frozen
 
 from sdax_hamilton_ir import printable
+from sdax_hamilton_ir.transforms import EvaluationError
+
+NOT_UNICODE = "text that is not valid Unicode"
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @frozen
@@ -18,6 +23,24 @@ class Failure:
     def __str__(self) -> str:
         count = "" if self.rows is None else f" ({self.rows:,} row{'s' * (self.rows != 1)})"
         return f"column {self.column!r}: {self.check}{count}"
+
+
+class TextError(EvaluationError):
+    """A Python string has a lone surrogate, which no engine can hold.
+
+    Raise it outside the handler of the `UnicodeEncodeError`, since that keeps the string.
+    """
+
+    def __init__(self, holder: str, name: str) -> None:
+        self.holder, self.name = holder, name
+        super().__init__(holder, name)
+
+    def __str__(self) -> str:
+        return f"The {self.holder} {self.name!r} has {NOT_UNICODE}: a lone surrogate."
+
+
+def has_surrogate(value: object) -> bool:
+    return isinstance(value, str) and _SURROGATE.search(value) is not None
 
 
 class SchemaError(TypeError, ValueError):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from sdax_hamilton_ir import tables
 from sdax_hamilton_ir.transforms import CompilerInfo, Finding, Program, typed
 
-from ..frames.pandas import PandasFrame
+from ..frames.pandas import PandasFrame, arrow_array
 from . import describe
 from .arrow import ArrowCompiler, ArrowLowering, canonical, is_foreign, schema_with
 
@@ -36,7 +36,7 @@ class PandasLowering(ArrowLowering):
 def _to_arrow(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
         return pa.array(series.to_numpy())  # No copy. The lowering deals with NaN.
-    return pa.array(series.array, from_pandas=True)
+    return arrow_array(series)
 
 
 class PandasCompiler(ArrowCompiler):

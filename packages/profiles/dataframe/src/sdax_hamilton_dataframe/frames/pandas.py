@@ -1,8 +1,9 @@
 """pandas frames, with NumPy, nullable or Arrow dtypes. The index is not a column."""
 
+import contextlib
 import datetime as dt
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sdax_hamilton_ir import tables
 
 from ..arrow_types import from_arrow, to_arrow
 from ..casts import cast_between
+from ..errors import NOT_UNICODE, Failure, TextError, has_surrogate
 from ..rules import NoNulls, Rule
 from .arrow import ArrowFrame
 from .interface import LocalFrame, Part
@@ -73,6 +75,8 @@ class PandasFrame(LocalFrame):
             return tables.STRING
         try:
             held = from_arrow(self.values(column).type)
+        except TextError:
+            return tables.Scalar(NOT_UNICODE)
         except _UNCONVERTIBLE:
             return _MIXED
         return _MIXED if _has_strays(series.dropna(), held) else held
@@ -81,8 +85,8 @@ class PandasFrame(LocalFrame):
         series = self.series(column.name)
         # Left to itself, Arrow would take a map's dicts for structs.
         if isinstance(column.type, tables.Map) and series.dtype == object:
-            return pa.array(series, to_arrow(column.type), from_pandas=True)
-        return pa.array(series.array, from_pandas=True)
+            return arrow_array(series, to_arrow(column.type))
+        return arrow_array(series)
 
     def table(self, schema: tables.Schema, **options: Any) -> Any:
         # pandas can't read back its own note of a nested Arrow dtype, so these go in as objects.
@@ -91,7 +95,7 @@ class PandasFrame(LocalFrame):
         plain = self.native.copy(deep=False)
         for column in nested:
             plain[column.name] = None
-        table = pa.Table.from_pandas(plain, **options)
+        table = _arrow_table(plain, **options)
         for column in nested:
             index = table.schema.get_field_index(column.name)
             table = table.set_column(index, column.name, self.values(column))
@@ -102,6 +106,17 @@ class PandasFrame(LocalFrame):
         if isinstance(rule.test, NoNulls) and not rule.column.constraints:
             return int(self.series(name).array.isna().sum())
         return super().count(rule)
+
+    def failures(self, rules: Sequence[Rule]) -> Iterator[Failure]:
+        unreadable = set()
+        for rule in rules:
+            try:
+                yield from super().failures([rule])
+            except TextError as error:
+                if error.name not in unreadable:
+                    unreadable.add(error.name)
+                    rows = sum(map(has_surrogate, self.series(error.name)))
+                    yield Failure(error.name, f"has {NOT_UNICODE}", rows or None)
 
     def project(self, schema: tables.Schema, casts: Mapping[str, tables.ColumnType]) -> Any:
         frame, names = self.native, list(schema.by_name)
@@ -129,6 +144,22 @@ class PandasFrame(LocalFrame):
         table = ArrowFrame.join(parts, schema)
         columns = {c.name: _to_array(table[c.name], c.nullable, False) for c in schema.columns}
         return pd.DataFrame(columns, pd.RangeIndex(len(table)), copy=False)
+
+
+def arrow_array(series: Any, type: Any = None) -> Any:
+    with contextlib.suppress(UnicodeEncodeError):
+        return pa.array(series.array, type, from_pandas=True)
+    if isinstance(series.dtype, pd.CategoricalDtype):  # No row may use the category at fault.
+        return arrow_array(series.astype(object), pa.string())
+    raise TextError("column", series.name)
+
+
+def _arrow_table(frame: Any, **options: Any) -> Any:
+    with contextlib.suppress(UnicodeEncodeError):
+        return pa.Table.from_pandas(frame, **options)
+    for _, series in frame.items():
+        arrow_array(series)  # To name the column.
+    raise ValueError(f"The frame's index, names or categories have {NOT_UNICODE}.")
 
 
 def _has_strays(objects: Any, held: tables.ColumnType) -> bool:

@@ -23,6 +23,7 @@ from sdax_hamilton_ir.transforms import (
 )
 
 from ..authoring.column_types import PLAIN
+from ..errors import NOT_UNICODE, has_surrogate
 from .places import caller
 
 Operand = typing.Union["Expr", bool, int, float, str, dt.date, None]
@@ -288,6 +289,8 @@ def _datum(value: object) -> tables.Datum:
         if type(value).__name__ == "Expr":
             remedy = "Import col, lit and when from sdax_hamilton_dataframe, not from an engine."
         raise misuse(f"a {type(value).__name__} can't be a literal", remedy)
+    if has_surrogate(value):
+        raise misuse(f"{NOT_UNICODE} can't be a literal", "Take out its lone surrogate.")
     return tables.Datum.of(value)
 
 

@@ -18,7 +18,7 @@ from sdax_hamilton_ir.transforms import (
     resolve,
 )
 
-from ..errors import Failure, SchemaError
+from ..errors import Failure, SchemaError, TextError, has_surrogate
 from ..frames import adapter_for
 from .engines import compiler_of, is_lazy, mixed_engines, not_a_table, unsupported
 
@@ -62,9 +62,13 @@ class Runner:
         if (compiler := self._compilers.get(classes)) is None:
             compiler = self._compilers[classes] = self._choose(inputs)
         compiled, bind = self._compile(classes, *map(compiler.schema, inputs.values()))
+        parameters = bind(arguments)
+        for name, value in parameters.items():
+            if any(map(has_surrogate, value)) if type(value) is tuple else has_surrogate(value):
+                raise TextError("parameter", name)
         if not isinstance(compiler, BlockingCompiler):
-            return _awaited(compiler.execute(compiled, inputs=inputs, parameters=bind(arguments)))
-        results = compiler.run(compiled, inputs, bind(arguments))
+            return _awaited(compiler.execute(compiled, inputs=inputs, parameters=parameters))
+        results = compiler.run(compiled, inputs, parameters)
         if self.scanned and not any(is_lazy(type(inputs[n])) for n in inputs.keys() - self.scanned):
             results = compiler.collect(results)  # type: ignore[attr-defined]
         return _unpacked(results)
