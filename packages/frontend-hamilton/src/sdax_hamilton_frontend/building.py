@@ -30,11 +30,13 @@ def build(modules: Sequence[ModuleType], config: Mapping[str, Any], profiles: Pr
         if not isinstance(module, ModuleType):
             raise TypeError(f"Expected modules, but got a {type(module).__name__}.")
     signatures = Signatures(profiles)
-    expander = Expander(signatures, profiles)
+    functions = declarations(modules)
+    declared = {f.__name__.partition("__")[0] for f in functions if not may_be_a_helper(f)}
+    expander = Expander(signatures, profiles, declared)
     nodes: dict[str, Node] = {}
     steps: dict[str, Step] = {}
     faults: list[Diagnostic] = []
-    for function in declarations(modules):
+    for function in functions:
         for generated in expander.expand(function, config):
             step = expander.ledger.step_of(generated)
             node = lift(generated, step, signatures)

@@ -1,6 +1,6 @@
 """From the user's functions to Hamilton's nodes, by way of private copies."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 from hamilton.node import DependencyType, Node, NodeType
@@ -22,9 +22,13 @@ _DEEPEST_RECURSION = 32
 
 
 class Expander:
-    """Turns functions into Hamilton's nodes, and gathers what it learns on the way."""
+    """Turns functions into Hamilton's nodes, and gathers what it learns on the way.
 
-    def __init__(self, signatures: Signatures, profiles: Profiles) -> None:
+    `declared` are the names of the graph's own functions, which no cached helper may hide.
+    """
+
+    def __init__(self, signatures: Signatures, profiles: Profiles, declared: Set[str]) -> None:
+        self.declared = declared
         self.signatures = signatures
         self.profiles = profiles
         self.ledger = Ledger()

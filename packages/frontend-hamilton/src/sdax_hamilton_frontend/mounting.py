@@ -1,47 +1,80 @@
 """Brings the functions that a decorator mounts back to our own expansion."""
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Collection, Iterable
 from inspect import ismodule
+from types import ModuleType
 from typing import Any
 
 from hamilton.function_modifiers import base, recursive
 
 from .copies import copy_function
-from .discovery import STAGES, declarations
+from .corrections.modules import modules_given
+from .discovery import STAGES, declarations, may_be_a_helper
+from .expansion import Expander
+from .steps import Origin
 
-Expand = Callable[[Callable[..., Any], dict[str, Any]], list[Any]]
+Function = Callable[..., Any]
+Generate = Callable[[dict[str, Any]], list[Any]]
 
 
-def mount_through(expand: Expand, modifier: Any) -> None:
-    """Swap the functions in a private `modifier` for stubs, whose nodes come from `expand`."""
+def mount_through(expander: Expander, origin: Origin, modifier: Any) -> None:
+    """Swap the functions in a private `modifier` for stubs, whose nodes come from `expander`."""
+    stubs = functools.partial(_stubs, expander, origin)
     if isinstance(modifier, recursive.parameterized_subdag):
-        # A plain `subdag` has already swapped its modules for the functions that Hamilton finds.
-        found = declarations(filter(ismodule, modifier.load_from))
-        modifier.load_from = _stubs([*filter(callable, modifier.load_from), *found], expand)
+        given = modifier.load_from
+        supplied = _supplied(vars(modifier), *modifier.parameterization.values())
+        modifier.load_from = stubs(filter(callable, given), filter(ismodule, given), supplied)
+    elif isinstance(modifier, recursive.subdag):
+        place = expander.signatures(origin.function).place
+        modules = modules_given(modifier, origin.function, place)
+        supplied = _supplied(vars(modifier))
+        modifier.subdag_functions = stubs(modifier.subdag_functions, modules, supplied)
     elif hasattr(modifier, "subdag_functions"):
-        modifier.subdag_functions = _stubs(modifier.subdag_functions, expand)
+        modifier.subdag_functions = stubs(modifier.subdag_functions, (), ())
 
 
-def _stubs(functions: Iterable[Callable[..., Any]], expand: Expand) -> list[Callable[..., Any]]:
+def _supplied(*options: dict[str, Any]) -> set[str]:
+    keys = ("inputs", "external_inputs")
+    return {name for given in options for key in keys for name in given.get(key, ())}
+
+
+def _stubs(
+    expander: Expander,
+    origin: Origin,
+    functions: Iterable[Function],
+    modules: Iterable[ModuleType],
+    supplied: Collection[str],
+) -> list[Function]:
+    listed, taken = dict.fromkeys(functions), set(supplied)
+
+    def generate(function: Function, config: dict[str, Any]) -> list[Any]:
+        if function not in listed and may_be_a_helper(function):  # These come last.
+            is_used = any(function.__name__ in used for used in (taken, config, expander.declared))
+            return [] if is_used else expander.expand(function, config, origin)
+        nodes = expander.expand(function, config, origin)
+        taken.update(node.name for node in nodes)
+        return nodes
+
     stubs = []
-    for function in dict.fromkeys(functions):
+    for function in listed | dict.fromkeys(declarations(modules)):
         stubs.append(stub := copy_function(function))
         for stage in STAGES:
             vars(stub).pop(stage, None)
-        vars(stub).update(generate=[_Expanding(function, expand)], decorate_nodes=[_Unchanged(...)])
+        creator = _Expanding(functools.partial(generate, function))
+        vars(stub).update(generate=[creator], decorate_nodes=[_Unchanged(...)])
     return stubs
 
 
 class _Expanding(base.DefaultNodeCreator):
-    def __init__(self, function: Callable[..., Any], expand: Expand) -> None:
-        self._function = function
-        self._expand = expand
+    def __init__(self, generate: Generate) -> None:
+        self._generate = generate
 
     def required_config(self) -> None:
         """All of it."""
 
-    def generate_nodes(self, fn: Callable[..., Any], config: dict[str, Any]) -> list[Any]:
-        return self._expand(self._function, config)
+    def generate_nodes(self, fn: Function, config: dict[str, Any]) -> list[Any]:
+        return self._generate(config)
 
 
 class _Unchanged(base.NodeDecorator):

@@ -64,6 +64,11 @@ class Place:
         """The first decorator whose dotted name has `name` in it."""
         return self._span(lambda parts: parts.decorators.get(name))
 
+    def decorator_calls(self) -> list[ast.Call]:
+        """Each call in its decorators, those inside others' arguments too."""
+        decorators = self._parts.tree.decorator_list if self._source and self._parts else []
+        return [tree for root in decorators for tree in ast.walk(root) if type(tree) is ast.Call]
+
     def bound(self, key: str, groups: Sequence[str], decorator: str) -> Span | None:
         """What a decorator gives as `key`, by keyword or in a dict, best under one of `groups`."""
 

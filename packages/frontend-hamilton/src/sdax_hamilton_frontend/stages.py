@@ -1,7 +1,6 @@
 """Drives Hamilton's stages on private copies of a function's decorators."""
 
 import copy
-import functools
 from typing import Any
 
 from attrs import evolve
@@ -110,7 +109,7 @@ class Stages:
                 step.fn = self._expander.private(
                     step.fn, self._origin, borrows=borrows, decorator=self.decorator
                 )
-        mount_through(functools.partial(self._expander.expand, outer=self._origin), modifier)
+        mount_through(self._expander, self._origin, modifier)
         correct(modifier, private)
         return modifier
 
