@@ -1,6 +1,7 @@
 """Spark: portable pipelines, woven checks, building UDF plans, and cancellation."""
 
 import asyncio
+import itertools
 import os
 import re
 import statistics
@@ -121,24 +122,31 @@ def _checks(sales: DataFrame, schema: type, workload: str) -> Result:
     return Result(workload, race({name: timer(way) for name, way in ways.items()}, rounds=3))
 
 
-def _udf_plan(spark: SparkSession, count: int) -> Result:
+def _udf_plan(spark: SparkSession, count: int, *, changing: bool) -> Result:
+    """Each UDF takes the input `step`. If that is `changing`, no run can reuse another's work."""
     steps: dict[str, Any] = {"__name__": __name__}
     for n in range(1, count + 1):
-        exec(f"def c{n}(c{n - 1}: int) -> int: return c{n - 1} + 1", steps)
+        exec(f"def c{n}(c{n - 1}: int, step: int) -> int: return c{n - 1} + step", steps)
 
     @h_spark.with_columns(*(steps[f"c{n + 1}"] for n in range(count)), columns_to_pass=["c0"])
     def wide(rows: DataFrame) -> DataFrame:
         return rows
 
-    module, inputs = _module(wide), {"rows": spark.range(2).toDF("c0")}
+    module, rows = _module(wide), spark.range(2).toDF("c0")
     plan, theirs = Driver(module).prepare("wide"), stock.Builder().with_modules(module).build()
     ways = {
-        "ours": lambda: plan.run(inputs=inputs)["wide"],
-        "Hamilton": lambda: theirs.execute(["wide"], inputs=inputs)["wide"],
+        "ours": lambda step: plan.run(inputs={"rows": rows, "step": step})["wide"],
+        "Hamilton": lambda step: theirs.execute(["wide"], inputs={"rows": rows, "step": step})[
+            "wide"
+        ],
     }
-    assert ways["ours"]().collect() == ways["Hamilton"]().collect()
-    costs = race({name: timer(way) for name, way in ways.items()}, seconds=0.1)
-    return Result(f"Building a with_columns plan, UDFs: {count}", costs, "1x Hamilton")
+    assert ways["ours"](2).collect() == ways["Hamilton"](2).collect()
+    values = itertools.count() if changing else itertools.repeat(1)
+    timers = {name: timer(lambda way=way: way(next(values))) for name, way in ways.items()}
+    workload = (
+        f"Building a with_columns plan, UDFs: {count}, {'new' if changing else 'same'} inputs"
+    )
+    return Result(workload, race(timers, rounds=15, seconds=0.1), "1x Hamilton")
 
 
 def endless(spark: SparkSession) -> list[Any]:
@@ -171,8 +179,8 @@ def measure() -> Iterator[Result]:
     }
     with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as spark:
         yield _pipeline(spark)
-        yield _udf_plan(spark, 1)
-        yield _udf_plan(spark, 20)
+        for count, changing in itertools.product((1, 20), (False, True)):
+            yield _udf_plan(spark, count, changing=changing)
         rows = ROWS // 2
         yield _checks(_sales(spark, rows), Ranged, f"Woven nulls, ranges and isin, {rows:,} rows")
         yield _checks(

@@ -213,3 +213,54 @@ def test_an_owned_cluster_runs_udfs_without_our_packages_and_cancels_them(spark_
     )
     expected = ["ours: []", "True [] Map(0 -> 0)", "stopped: True"]
     assert done.stdout.replace("HashMap", "Map").splitlines() == expected, done.stderr[-3000:]
+
+
+CHANGING = """
+OFFSET = [0]
+
+def _steps():
+    def moved(id: int, lookup: dict, shared: object) -> int:
+        return id + lookup["by"] + OFFSET[0] + getattr(shared, "value", 0)
+
+    return moved
+
+@h_spark.with_columns(_steps(), columns_to_pass=["id"])
+def wide(rows: DataFrame) -> DataFrame:
+    return rows
+"""
+
+
+def test_each_run_gives_its_udfs_the_values_of_that_moment(spark, module_from):
+    module = module_from(HEADER + CHANGING)
+    plan, lookup = Driver(module).prepare("wide"), {"by": 1}
+
+    def run(shared=None):
+        inputs = {"rows": spark.range(1), "lookup": lookup, "shared": shared}
+        return plan.run(inputs=inputs)["wide"]
+
+    frames = [run(), run()]
+    lookup["by"] = 2
+    frames.append(run())
+    module.OFFSET[0] = 10
+    frames.append(run())
+    shared = spark.sparkContext.broadcast(100)
+    frames += [run(shared), run(shared)]
+    lookup["padding"] = bytes(200_000)
+    frames.append(run())
+    lookup["by"] = 3
+    frames.append(run())
+    assert [frame.first().moved for frame in frames] == [1, 1, 2, 12, 112, 112, 12, 13]
+    assert frames[0].join(frames[1], "moved").count() == 1
+
+
+def test_a_udf_follows_the_sessions_arrow_setting_from_run_to_run(spark, module_from):
+    plan = Driver(module_from(HEADER + CHANGING)).prepare("wide")
+    key = "spark.sql.execution.pythonUDF.arrow.enabled"
+    inputs, plans = {"rows": spark.range(1), "lookup": {"by": 1}, "shared": None}, []
+    for enabled in ("false", "true"):
+        spark.conf.set(key, enabled)
+        plans.append(
+            plan.run(inputs=inputs)["wide"]._jdf.queryExecution().executedPlan().toString()
+        )
+    spark.conf.unset(key)
+    assert ["ArrowEvalPython" in text for text in plans] == [False, True]

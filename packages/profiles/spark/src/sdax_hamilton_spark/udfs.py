@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 from hamilton import htypes
 from hamilton.node import DependencyType
-from pyspark.sql import Column, DataFrame
-from pyspark.sql.functions import col, udf
+from pyspark.sql import DataFrame
+from pyspark.sql.functions import udf
 from pyspark.sql.pandas.functions import pandas_udf
 
 from sdax_hamilton_ir import (
@@ -23,10 +23,9 @@ from sdax_hamilton_ir import (
     diagnostic,
 )
 
-from .caching import per_session
-from .column_types import quoted
 from .jobs.settings import activate
 from .shipping import shippable
+from .udf_columns import UdfColumns
 
 
 def peel(closure: Mapping[str, Any], arguments: Mapping[str, Argument]) -> Leaf:
@@ -43,6 +42,7 @@ class UdfStep:
 
     def __init__(self, node: Any, frame: str, columns: set[str]) -> None:
         self._node, self._frame, self._columns = node, frame, columns
+        self._made = UdfColumns()
 
     def __call__(self, /, **given: Any) -> DataFrame:
         frame, inputs = given[self._frame], self._node.input_types
@@ -62,7 +62,7 @@ class UdfStep:
         with contextlib.ExitStack() as undo:
             activate(frame.sparkSession, undo)  # PySpark takes a UDF's settings from it.
             wrapped = self._as_udf(function, [inputs[n][0] for n in required if n not in values])
-            result = wrapped(*(_column(frame, name) for name in columns))
+            result = self._made.of(frame, wrapped, columns)
         added: DataFrame = frame.withColumn(self._node.name, result)
         return added
 
@@ -79,11 +79,6 @@ class UdfStep:
             raise TypeError(f"The pandas UDF {name!r} must return htypes.column[pd.Series, TYPE].")
         kind: Any = extras[0] if isinstance(extras[0], str) else get_spark_type(extras[0])
         return pandas_udf(function, kind)  # type: ignore[call-overload]
-
-
-@per_session
-def _column(name: str) -> Column:
-    return col(quoted(name))
 
 
 def _by_position(
