@@ -35,7 +35,7 @@ from .functions import DATE_PARTS, OPERATORS, TIME_PARTS
 from .inference import Inference, check_predicate, filtering, infer, output_schema, resolve
 from .lineage import Derivation, Origin
 from .parameters import Binder
-from .pruning import prune
+from .pruning import columns_read, prune
 from .queries import (
     AGGREGATES,
     JOINS,
@@ -122,6 +122,7 @@ __all__ = [
     "Union",
     "WithColumns",
     "check_predicate",
+    "columns_read",
     "conversion",
     "filtering",
     "infer",

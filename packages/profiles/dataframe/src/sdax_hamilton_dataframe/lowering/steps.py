@@ -81,6 +81,10 @@ class Lowering:
         """From the native frame, an output: each column named first becomes the second."""
         raise NotImplementedError
 
+    def rules_for(self, step: typed.Step) -> Rules:
+        """Those that lower the values of one step."""
+        return self.rules(self._names)
+
     def join(self, left: Any, right: Any, how: str, left_on: list[str], right_on: list[str]) -> Any:
         """The sides share no name. `how` is never `right`."""
         if how == "cross":
@@ -120,11 +124,9 @@ class Lowering:
         self._operations.append((operation, sources))
         return len(self._operations) - 1
 
-    def _values(
-        self, source: _Relation, values: Iterable[typed.Value]
-    ) -> tuple[Rules, list[Lowered]]:
-        rules = self.rules(self._names)
-        return rules, lower_values(list(values), source.held, self._parameters, rules)
+    def _values(self, step: typed.Step, source: _Relation) -> tuple[Rules, list[Lowered]]:
+        rules, values = self.rules_for(step), list(typed.values_of(step))
+        return rules, lower_values(values, source.held, self._parameters, rules)
 
     def _computed(self, source: _Relation, rules: Rules, held: Mapping[str, Held]) -> _Relation:
         slot = source.slot
@@ -173,7 +175,7 @@ class Lowering:
         )
 
     def _select(self, step: typed.Select, source: _Relation) -> _Relation:
-        rules, values = self._values(source, step.values.values())
+        rules, values = self._values(step, source)
         held = {}
         for name, value in zip(step.values, values, strict=True):
             rules.at_depth(value.depth + 1)
@@ -181,7 +183,7 @@ class Lowering:
         return self._computed(source, rules, held)
 
     def _filter(self, step: typed.Filter, source: _Relation) -> _Relation:
-        rules, [value] = self._values(source, [step.predicate])
+        rules, [value] = self._values(step, source)
         predicate, held = value.expression, {name: source.held[name] for name in step.columns}
         # An engine would move a condition ahead of a group or a join, to rows that were removed.
         must_stay = self._combines and fallible(typed.walk([step.predicate]))

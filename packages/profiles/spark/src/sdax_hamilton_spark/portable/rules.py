@@ -25,6 +25,12 @@ _ATTEMPTS = {"add": F.try_add, "subtract": F.try_subtract, "multiply": F.try_mul
 
 
 class SparkRules(Rules):
+    pinned = True
+    """Whether Spark must leave each check where it is."""
+
+    def _failure(self, problem: str) -> Column:
+        return (failure if self.pinned else F.raise_error)(f"{FAILURE}{problem}.")
+
     def native_column(self, frame: Any, name: str) -> Column:
         return F.col(str(name))
 
@@ -41,7 +47,10 @@ class SparkRules(Rules):
         return self.native(lambda: literal(value, type))
 
     def require(self, value: Expr, *, unless: Expr, problem: str) -> Expr:
-        return self.native(functools.partial(_required, problem), unless, value)
+        def required(broken: Column, kept: Column) -> Column:
+            return F.when(broken, self._failure(problem)).otherwise(kept)
+
+        return self.native(required, unless, value)
 
     def checked(self, call: Call, *arguments: Expr) -> Expr:
         if attempt := _ATTEMPTS.get(call.function):
@@ -53,7 +62,7 @@ class SparkRules(Rules):
 
         def strictly(*columns: Column) -> Column:
             given = functools.reduce(lambda a, b: a & b, (c.isNotNull() for c in columns))
-            return F.coalesce(attempt(*columns), F.when(given, failure(f"{FAILURE}{problem}.")))
+            return F.coalesce(attempt(*columns), F.when(given, self._failure(problem)))
 
         return self.native(strictly, *arguments)
 
@@ -138,10 +147,6 @@ class SparkRules(Rules):
         if given in FLOATS and to in INTEGERS:
             return self._attempted(functools.partial(_truncated, to), problem, a)
         return super().cast(call, a)
-
-
-def _required(problem: str, unless: Column, value: Column) -> Column:
-    return F.when(unless, failure(f"{FAILURE}{problem}.")).otherwise(value)
 
 
 def _floor(value: Column) -> Column:

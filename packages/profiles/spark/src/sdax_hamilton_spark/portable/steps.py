@@ -3,22 +3,24 @@
 import functools
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 from pyspark.sql import Column, Window
 from pyspark.sql import functions as F
 
-from sdax_hamilton_dataframe.lowering import FAILURE, Lowering
-from sdax_hamilton_ir.transforms import SortKey, typed
+from sdax_hamilton_dataframe.lowering import FAILURE, Lowering, Rules
+from sdax_hamilton_ir.transforms import Program, SortKey, typed
 
 from ..caching import per_session
 from ..column_types import quoted
+from .pinning import safe_unpinned
+from .pushdown import filtered_early
 from .reuse import ReusingRules
 from .rules import SparkRules
+from .sums import exact_sum
 
 _GREATEST_LIMIT = 2**31 - 1
-_LIMB = 21
 
 
 class _Rules(ReusingRules, SparkRules):
@@ -28,6 +30,16 @@ class _Rules(ReusingRules, SparkRules):
 class SparkLowering(Lowering):
     rules = _Rules
     sums_to_null = True
+
+    def __init__(self, program: Program, parameters: Mapping[str, Any], keeps_nan: bool) -> None:
+        program = filtered_early(program)
+        self._unpinned = safe_unpinned(program)
+        super().__init__(program, parameters, keeps_nan)
+
+    def rules_for(self, step: typed.Step) -> Rules:
+        rules = cast("SparkRules", super().rules_for(step))
+        rules.pinned = step not in self._unpinned
+        return rules
 
     def read(self, frame: Any, columns: Mapping[str, typed.Column]) -> Any:
         have = frame.columns
@@ -110,26 +122,6 @@ def _part(part: typed.Measure, is_whole: bool) -> Column:
     if part.function == "n_unique":  # The shared lowering expects null to be counted.
         return F.count_distinct(value) + (F.count(value) < F.count(F.lit(1))).cast("long")
     if part.function == "sum" and is_whole:
-        return _exact_sum(value)
+        return exact_sum(part.column)
     made: Column = getattr(F, part.function)(value)
     return made
-
-
-def _exact_sum(value: Column) -> Column:
-    """Each third of the bits is summed apart, which can't overflow in under 2**42 rows.
-
-    A value that fits in the lowest third skips the other sums.
-    """
-    mask, zero = F.lit(2**_LIMB - 1), F.lit(0)
-    is_wide = ~value.between(0, mask)
-
-    def upper(bits: Column) -> Column:
-        return F.coalesce(F.sum(F.when(is_wide, bits)), zero)
-
-    low = F.sum(value.bitwiseAND(mask))
-    middle = upper(F.shiftright(value, _LIMB).bitwiseAND(mask)) + F.shiftright(low, _LIMB)
-    high = upper(F.shiftright(value, 2 * _LIMB)) + F.shiftright(middle, _LIMB)
-    total = F.shiftleft(high, 2 * _LIMB) + F.shiftleft(middle.bitwiseAND(mask), _LIMB)
-    overflow = F.raise_error(f"{FAILURE}sum overflowed Int64.")
-    fits = high.between(-(2**_LIMB), 2**_LIMB - 1)
-    return F.when(~fits, overflow).otherwise(total + low.bitwiseAND(mask))

@@ -1,0 +1,133 @@
+"""Spark's optimizer sees through portable checks where that is safe, and nowhere else."""
+
+import itertools
+import re
+
+import pyarrow as pa
+import pytest
+
+from sdax_hamilton_dataframe import Int64, Table, col, concat, portable
+
+pytestmark = pytest.mark.xdist_group("spark")
+
+GREATEST = 2**63 - 1
+
+
+@pytest.fixture(scope="module")
+def stored(spark, tmp_path_factory):
+    """The row with the id 3 overflows if it is doubled, and the code "x" doesn't parse."""
+    folder = tmp_path_factory.mktemp("stored")
+    tables = {
+        "rows": (
+            [(1, 10, 1), (2, 20, 1), (3, GREATEST, 2), (4, 40, 2)],
+            "id long, n long, day int",
+        ),
+        "kept": ([(1, "1", 1), (2, "2", 1)], "id long, code string, week int"),
+        "codes": ([("1",), ("x",)], "code string"),
+    }
+    for name, (rows, schema) in tables.items():
+        writer = spark.createDataFrame(rows, schema).write
+        writer.parquet(str(folder / name), partitionBy="day" if name == "rows" else None)
+    return {name: spark.read.parquet(str(folder / name)) for name in tables}
+
+
+def _plan(frame):
+    return frame._jdf.queryExecution().executedPlan().toString()
+
+
+def _rows(frame):
+    return sorted(map(tuple, frame.collect()))
+
+
+def test_a_later_filter_reaches_the_scan_across_a_check_and_a_join(stored):
+    @portable
+    def query(rows: Table, kept: Table, day: int) -> Table:
+        doubled = rows.with_columns(twice=col("n") * 2).rename({"day": "when"})
+        joined = doubled.join(kept, on="id", how="left")
+        wanted = joined.filter((col("twice") > 20) & (col("when") == day), col("n") > 5)
+        return wanted.select("id", "twice")
+
+    frame = query(stored["rows"], stored["kept"], 1)
+    assert re.search(r"PartitionFilters: \[[^\]]*day", _plan(frame))
+    assert "GreaterThan(n,5)" in _plan(frame)
+    assert _rows(frame) == [(2, 40)]
+
+
+def test_a_filter_stays_above_a_side_that_may_be_missing_or_has_another_reader(stored):
+    @portable
+    def unmatched(rows: Table, kept: Table) -> Table:
+        scaled = kept.with_columns(week=col("week") * col("id"), mark=col("id"))
+        return rows.join(scaled, on="id", how="left").filter(col("mark").is_null()).select("id")
+
+    @portable
+    def both(kept: Table) -> Table:
+        scaled = kept.select("id", twice=col("id") * 2)
+        return concat([scaled.filter(col("id") == 1), scaled])
+
+    assert _rows(unmatched(stored["rows"], stored["kept"])) == [(3,), (4,)]
+    assert _rows(both(stored["kept"])) == [(1, 2), (1, 2), (2, 4)]
+
+
+def test_a_join_prunes_partitions_across_a_check_that_ends_in_a_sum(stored):
+    @portable
+    def query(rows: Table, kept: Table) -> Table:
+        doubled = rows.filter(col("n") > 0).with_columns(twice=col("n") * 2)
+        days = kept.filter(col("code") == "1").select(day=col("week"))
+        return doubled.join(days, on="day").select(col("twice").sum())
+
+    frame = query(stored["rows"], stored["kept"])
+    assert "dynamicpruning" in _plan(frame)
+    assert _rows(frame) == [(60,)]
+
+
+def test_no_check_is_copied_across_a_join_by_a_later_query(stored):
+    @portable
+    def parsed(kept: Table) -> Table:
+        return kept.filter(col("id") > 0).with_columns(number=col("code").cast(Int64))
+
+    @portable
+    def matched(parsed: Table, codes: Table) -> Table:
+        return parsed.filter(col("number") > 0).join(codes, on="code").select("number")
+
+    assert _rows(matched(parsed(stored["kept"]), stored["codes"])) == [(1,)]
+
+
+def test_no_check_is_moved_below_the_limit_of_an_earlier_query(stored):
+    @portable
+    def least(rows: Table) -> Table:
+        return rows.sort("n").head(2)
+
+    @portable
+    def total(least: Table) -> Table:
+        grown = least.with_columns(n=col("n") * 2).with_columns(n=col("n") * col("n"))
+        return grown.select(col("n").sum())
+
+    assert _rows(total(least(stored["rows"]))) == [(2000,)]
+
+
+EDGES = [sign * (2**bits + by) for sign in (1, -1) for bits in (0, 21, 42, 62) for by in (-1, 0, 1)]
+
+
+@portable
+def totals(rows: Table) -> Table:
+    return rows.group_by("key").agg(col("n").sum())
+
+
+def _totals(spark, groups):
+    keyed = [{"key": key, "n": n} for key, group in enumerate(groups) for n in group]
+    return _rows(totals(spark.createDataFrame(pa.Table.from_pylist(keyed))))
+
+
+@pytest.mark.parametrize("ansi", [True, False])
+def test_a_sum_is_exact_whenever_its_total_fits(spark, ansi):
+    values = [*EDGES, GREATEST, -GREATEST - 1]
+    every = itertools.combinations_with_replacement(values, 3)
+    groups = [group for group in every if -GREATEST - 1 <= sum(group) <= GREATEST]
+    spark.conf.set("spark.sql.ansi.enabled", ansi)
+    try:
+        assert _totals(spark, groups) == list(enumerate(map(sum, groups)))
+        for beyond in [(GREATEST, 1), (-GREATEST, -2), (2**62, 2**62), (GREATEST,) * 5]:
+            with pytest.raises(Exception, match="sum overflowed Int64"):
+                _totals(spark, [beyond])
+    finally:
+        spark.conf.unset("spark.sql.ansi.enabled")
