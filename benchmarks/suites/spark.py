@@ -6,6 +6,7 @@ import os
 import re
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -17,7 +18,16 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sdax_hamilton import Driver
-from sdax_hamilton_dataframe import Float64, Int64, Table, TableField, TableSchema, col, portable
+from sdax_hamilton_dataframe import (
+    Float64,
+    Int64,
+    Table,
+    TableField,
+    TableSchema,
+    col,
+    portable,
+    row_count,
+)
 
 from ..timing import Result, race, timer
 
@@ -71,12 +81,36 @@ def _work(frame: DataFrame) -> tuple[list[Any], int, int]:
     return rows, scheduler.numTotalJobs() - before, len(re.findall(r"\bExchange ", plan))
 
 
+@portable
+def amounts(sales: Table) -> Table:
+    return sales.with_columns(net=col("cents") * col("qty") + col("id"))
+
+
+@portable
+def latest(amounts: Table, first: int) -> Table:
+    by_shop = amounts.filter(col("id") >= first, col("net") > 1000).group_by("shop")
+    return by_shop.agg(net=col("net").sum(), qty=col("qty").mean(), n=row_count()).sort("shop")
+
+
+def _latest_by_hand(sales: DataFrame, first: int) -> DataFrame:
+    amounts = sales.withColumn("net", F.col("cents") * F.col("qty") + F.col("id"))
+    by_shop = amounts.where((F.col("id") >= first) & (F.col("net") > 1000)).groupBy("shop")
+    return by_shop.agg(F.sum("net"), F.mean("qty"), F.count("*")).sort("shop")
+
+
+def _pipeline(workload: str, ways: dict[str, Callable[[], DataFrame]]) -> Result:
+    ours, *others = (_work(way()) for way in ways.values())
+    assert others == [ours] * len(others)
+    timers = {name: timer(lambda way=way: way().collect()) for name, way in ways.items()}
+    return Result(workload, race(timers, rounds=15), "within 1.1x of hand-written")
+
+
 def _inputs(spark: SparkSession) -> dict[str, Any]:
     shops = spark.range(1000).selectExpr("id as shop", "id % 7 as region")
     return {"sales": _sales(spark, ROWS), "shops": shops, "least": 3}
 
 
-def _pipeline(spark: SparkSession) -> Result:
+def _joining_pipeline(spark: SparkSession) -> Result:
     """The unchecked contender wraps on overflow, and takes NaN for the greatest share."""
     lax = spark.newSession()
     lax.conf.set("spark.sql.ansi.enabled", False)
@@ -87,11 +121,20 @@ def _pipeline(spark: SparkSession) -> Result:
         "hand-written": lambda: _revenue_by_hand(**inputs, skips_nan=True),
         "unchecked": lambda: _revenue_by_hand(**lax_inputs, skips_nan=False),
     }
-    ours, *others = (_work(way()) for way in ways.values())
-    assert others == [ours, ours]
-    timers = {name: timer(lambda way=way: way().collect()) for name, way in ways.items()}
-    costs = race(timers, rounds=5)
-    return Result(f"Portable pipeline, {ROWS:,} rows", costs, "within 1.1x of hand-written")
+    return _pipeline(f"Portable filter, join and aggregate, {ROWS:,} rows", ways)
+
+
+def _parquet_pipeline(spark: SparkSession) -> Result:
+    """Its filter follows its arithmetic, and its values are large enough to need two sums."""
+    plan = Driver(_module(amounts, latest), engine="spark").prepare("latest")
+    with tempfile.TemporaryDirectory() as folder:
+        _sales(spark, ROWS).write.parquet(folder, mode="overwrite")
+        inputs = {"sales": spark.read.parquet(folder), "first": ROWS // 2}
+        ways = {
+            "ours": lambda: plan.run(inputs=inputs)["latest"],
+            "hand-written": lambda: _latest_by_hand(**inputs),
+        }
+        return _pipeline(f"Portable aggregate over half of {ROWS:,} Parquet rows", ways)
 
 
 class Ranged(TableSchema):
@@ -178,7 +221,8 @@ def measure() -> Iterator[Result]:
         "spark.sql.shuffle.partitions": "2",
     }
     with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as spark:
-        yield _pipeline(spark)
+        yield _joining_pipeline(spark)
+        yield _parquet_pipeline(spark)
         for count, changing in itertools.product((1, 20), (False, True)):
             yield _udf_plan(spark, count, changing=changing)
         rows = ROWS // 2

@@ -6,7 +6,7 @@ import re
 import pyarrow as pa
 import pytest
 
-from sdax_hamilton_dataframe import Int64, Table, col, concat, portable
+from sdax_hamilton_dataframe import Table, col, concat, portable
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -15,15 +15,14 @@ GREATEST = 2**63 - 1
 
 @pytest.fixture(scope="module")
 def stored(spark, tmp_path_factory):
-    """The row with the id 3 overflows if it is doubled, and the code "x" doesn't parse."""
+    """The row with the id 3 overflows if it is doubled."""
     folder = tmp_path_factory.mktemp("stored")
     tables = {
         "rows": (
             [(1, 10, 1), (2, 20, 1), (3, GREATEST, 2), (4, 40, 2)],
             "id long, n long, day int",
         ),
-        "kept": ([(1, "1", 1), (2, "2", 1)], "id long, code string, week int"),
-        "codes": ([("1",), ("x",)], "code string"),
+        "kept": ([(1, 10, 1), (2, 20, 1)], "id long, n long, week int"),
     }
     for name, (rows, schema) in tables.items():
         writer = spark.createDataFrame(rows, schema).write
@@ -43,7 +42,7 @@ def test_a_later_filter_reaches_the_scan_across_a_check_and_a_join(stored):
     @portable
     def query(rows: Table, kept: Table, day: int) -> Table:
         doubled = rows.with_columns(twice=col("n") * 2).rename({"day": "when"})
-        joined = doubled.join(kept, on="id", how="left")
+        joined = doubled.join(kept.drop("n"), on="id", how="left")
         wanted = joined.filter((col("twice") > 20) & (col("when") == day), col("n") > 5)
         return wanted.select("id", "twice")
 
@@ -56,7 +55,7 @@ def test_a_later_filter_reaches_the_scan_across_a_check_and_a_join(stored):
 def test_a_filter_stays_above_a_side_that_may_be_missing_or_has_another_reader(stored):
     @portable
     def unmatched(rows: Table, kept: Table) -> Table:
-        scaled = kept.with_columns(week=col("week") * col("id"), mark=col("id"))
+        scaled = kept.select("id", twice=col("n") * 2, mark=col("id"))
         return rows.join(scaled, on="id", how="left").filter(col("mark").is_null()).select("id")
 
     @portable
@@ -72,7 +71,7 @@ def test_a_join_prunes_partitions_across_a_check_that_ends_in_a_sum(stored):
     @portable
     def query(rows: Table, kept: Table) -> Table:
         doubled = rows.filter(col("n") > 0).with_columns(twice=col("n") * 2)
-        days = kept.filter(col("code") == "1").select(day=col("week"))
+        days = kept.filter(col("n") == 10).select(day=col("week"))
         return doubled.join(days, on="day").select(col("twice").sum())
 
     frame = query(stored["rows"], stored["kept"])
@@ -82,14 +81,14 @@ def test_a_join_prunes_partitions_across_a_check_that_ends_in_a_sum(stored):
 
 def test_no_check_is_copied_across_a_join_by_a_later_query(stored):
     @portable
-    def parsed(kept: Table) -> Table:
-        return kept.filter(col("id") > 0).with_columns(number=col("code").cast(Int64))
+    def scaled(kept: Table) -> Table:
+        return kept.filter(col("week") > 0).select("n", twice=col("n") * 2)
 
     @portable
-    def matched(parsed: Table, codes: Table) -> Table:
-        return parsed.filter(col("number") > 0).join(codes, on="code").select("number")
+    def matched(scaled: Table, rows: Table) -> Table:
+        return scaled.filter(col("twice") > 0).join(rows, on="n").select("twice")
 
-    assert _rows(matched(parsed(stored["kept"]), stored["codes"])) == [(1,)]
+    assert _rows(matched(scaled(stored["kept"]), stored["rows"])) == [(20,), (40,)]
 
 
 def test_no_check_is_moved_below_the_limit_of_an_earlier_query(stored):
@@ -102,7 +101,9 @@ def test_no_check_is_moved_below_the_limit_of_an_earlier_query(stored):
         grown = least.with_columns(n=col("n") * 2).with_columns(n=col("n") * col("n"))
         return grown.select(col("n").sum())
 
-    assert _rows(total(least(stored["rows"]))) == [(2000,)]
+    frame = total(least(stored["rows"]))
+    assert _plan(frame).index("overflowed") < _plan(frame).index("TakeOrderedAndProject")
+    assert _rows(frame) == [(2000,)]
 
 
 EDGES = [sign * (2**bits + by) for sign in (1, -1) for bits in (0, 21, 42, 62) for by in (-1, 0, 1)]
