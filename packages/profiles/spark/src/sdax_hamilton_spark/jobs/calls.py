@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 
 from ..handles import sessions_in
 from ..java import require_java
-from . import classic, connect
+from . import classic, connect, replanning
 from .settings import Settings
 from .work import Work, current, doing
 
@@ -20,6 +20,7 @@ class Run(Work):
     def __init__(self) -> None:
         super().__init__(current.get())
         classic.install()
+        replanning.install()
         connect.install(may_connect=False)
 
 
