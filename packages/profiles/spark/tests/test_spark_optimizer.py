@@ -91,19 +91,31 @@ def test_no_check_is_copied_across_a_join_by_a_later_query(stored):
     assert _rows(matched(scaled(stored["kept"]), stored["rows"])) == [(20,), (40,)]
 
 
-def test_no_check_is_moved_below_the_limit_of_an_earlier_query(stored):
+@pytest.mark.parametrize("cut", ["here", "by a query", "by an offset"])
+def test_no_check_is_moved_below_a_limit_across_a_redundant_step(session, cut):
     @portable
     def least(rows: Table) -> Table:
         return rows.sort("n").head(2)
 
     @portable
-    def total(least: Table) -> Table:
-        grown = least.with_columns(n=col("n") * 2).with_columns(n=col("n") * col("n"))
+    def total(rows: Table) -> Table:
+        known = (least(rows) if cut == "here" else rows).filter(col("n").is_not_null())
+        grown = known.with_columns(n=col("n") * 2).with_columns(n=col("n") * col("n"))
         return grown.select(col("n").sum())
 
-    frame = total(least(stored["rows"]))
-    assert _plan(frame).index("overflowed") < _plan(frame).index("TakeOrderedAndProject")
-    assert _rows(frame) == [(2000,)]
+    rows = session.range(0, 3, 1, 3).selectExpr(f"if(id = 2, {GREATEST}, id * 10 + 10) as n")
+    if cut != "here":
+        rows = least(rows) if cut == "by a query" else rows.sort(rows.n.desc()).offset(1)
+    # On one partition, the limit would stop reading before the row that overflows.
+    spread = {"spark.sql.shuffle.partitions": "3", "spark.sql.adaptive.enabled": "false"}
+    earlier = {name: session.conf.get(name) for name in spread}
+    try:
+        for name, value in spread.items():
+            session.conf.set(name, value)
+        assert _rows(total(rows)) == [(2000,)]
+    finally:
+        for name, value in earlier.items():
+            session.conf.set(name, value)
 
 
 EDGES = [sign * (2**bits + by) for sign in (1, -1) for bits in (0, 21, 42, 62) for by in (-1, 0, 1)]

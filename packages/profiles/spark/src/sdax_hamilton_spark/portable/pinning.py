@@ -6,26 +6,47 @@ projection below a limit. A pin stops both, but it keeps every other filter from
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
+
+from pyspark import SparkContext
+from pyspark.sql.classic.dataframe import DataFrame
 
 from sdax_hamilton_dataframe.lowering import fallible
 from sdax_hamilton_ir.transforms import Program, columns_read, typed
 
+from ..caching import per_session
+
 
 def safe_unpinned(program: Program) -> set[typed.Step]:
-    """Those whose checked values only end in aggregates or limits, and that follow no limit."""
-    tested, may_be_limited = _tested_columns(program), set[int]()
-    safe: set[typed.Step] = set()
+    """Those whose checked values only end in aggregates or limits, and that follow no limit.
+
+    No step between a limit and a check keeps them apart, since Spark may find it redundant.
+    """
+    tested, safe = _tested_columns(program), set[typed.Step]()
     for place, step in enumerate(program.steps):
-        passes_on = isinstance(step, typed.Select | typed.Sort | typed.Union)
-        if isinstance(step, typed.Input | typed.Limit) or (
-            passes_on and not may_be_limited.isdisjoint(step.inputs)
+        if isinstance(step, typed.Limit):
+            break
+        if isinstance(step, typed.Select) and (
+            checks := fallible(typed.walk(step.values.values()))
         ):
-            may_be_limited.add(place)
-        elif isinstance(step, typed.Select) and not fallible(
-            typed.walk(step.values[name] for name in tested[place])
-        ):
-            safe.add(step)
+            reached = typed.walk(step.values[name] for name in tested[place])
+            if checks.isdisjoint(reached):
+                safe.add(step)
     return safe
+
+
+def may_be_limited(frame: Any) -> bool:
+    """Whether an input's plan has a limit or an offset. Only a classic session shows its plans."""
+    if not isinstance(frame, DataFrame):
+        return True
+    plan = frame._jdf.logicalPlan()
+    return any(map(plan.containsPattern, _cutting_patterns(frame)))
+
+
+@per_session
+def _cutting_patterns() -> list[Any]:
+    patterns = getattr(SparkContext._jvm, "org.apache.spark.sql.catalyst.trees.TreePattern")
+    return [patterns.LIMIT(), patterns.OFFSET()]
 
 
 def _tested_columns(program: Program) -> dict[int, set[str]]:

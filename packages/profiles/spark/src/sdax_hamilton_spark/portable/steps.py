@@ -14,7 +14,7 @@ from sdax_hamilton_ir.transforms import Program, SortKey, typed
 
 from ..caching import per_session
 from ..column_types import quoted
-from .pinning import safe_unpinned
+from .pinning import may_be_limited, safe_unpinned
 from .pushdown import filtered_early
 from .reuse import ReusingRules
 from .rules import SparkRules
@@ -31,10 +31,20 @@ class SparkLowering(Lowering):
     rules = _Rules
     sums_to_null = True
 
-    def __init__(self, program: Program, parameters: Mapping[str, Any], keeps_nan: bool) -> None:
-        program = filtered_early(program)
-        self._unpinned = safe_unpinned(program)
-        super().__init__(program, parameters, keeps_nan)
+    def __init__(
+        self, program: Program, parameters: Mapping[str, Any], keeps_nan: bool, pinned: bool = False
+    ) -> None:
+        filtered = filtered_early(program)
+        self._unpinned = set() if pinned else safe_unpinned(filtered)
+        self._all_pinned = functools.cache(
+            lambda: SparkLowering(program, parameters, keeps_nan, pinned=True)
+        )
+        super().__init__(filtered, parameters, keeps_nan)
+
+    def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        if self._unpinned and any(map(may_be_limited, inputs.values())):
+            return self._all_pinned()(inputs)
+        return super().__call__(inputs)
 
     def rules_for(self, step: typed.Step) -> Rules:
         rules = cast("SparkRules", super().rules_for(step))
