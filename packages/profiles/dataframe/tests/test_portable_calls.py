@@ -184,3 +184,24 @@ def test_each_of_several_tables_is_held_to_its_schema(run):
     assert run(lambda t: both(t)["same"], GOOD, Bounded).equals(GOOD)
     with pytest.raises(GraphError, match="the table 'negated' of 'both'"):
         run(lambda t: both(t)["negated"], GOOD, Bounded)
+
+
+@pytest.mark.parametrize("schema", [Required, Bounded, Listed, Unique])
+def test_a_union_keeps_the_constraints_that_all_its_tables_share(schema):
+    inner = taking(schema)
+
+    @portable
+    def alike(t: Annotated[Table, schema], u: Annotated[Table, schema]) -> Table:
+        return inner(concat([t, u]))
+
+    @portable
+    def unlike(t: Annotated[Table, schema], u: Annotated[Table, Loose]) -> Table:
+        return inner(concat([t, u]))
+
+    with pytest.raises(GraphError, match="unchecked-call"):
+        unlike(GOOD, BAD)
+    if schema is Unique:
+        with pytest.raises(GraphError, match="unchecked-call"):
+            alike(GOOD, GOOD)
+    else:
+        assert alike(GOOD, GOOD)["a"].to_list() == [1, 1, 2, 2]

@@ -152,8 +152,7 @@ class Resolver:
             for i, place in enumerate(inputs)
         )
         columns = {
-            name: Column(stack[0].type, max(value.nulls for value in stack), name)
-            for name, stack in stacks.items()
+            name: _stacked([self.steps[place].columns[name] for place in aligned]) for name in first
         }
         return self._add(typed.Union(aligned, columns))
 
@@ -184,6 +183,12 @@ class Resolver:
         if not columns:
             raise Mistyped("it leaves no column", "Give a key or an aggregate.")
         return self._add(typed.Aggregate((source,), columns, tuple(keys), measures))
+
+
+def _stacked(columns: list[Column]) -> Column:
+    first = _repeated(columns[0])
+    shared = tuple(c for c in first.constraints if all(c in each.constraints for each in columns))
+    return evolve(first, nulls=max(column.nulls for column in columns), constraints=shared)
 
 
 def _repeated(column: Column) -> Column:
