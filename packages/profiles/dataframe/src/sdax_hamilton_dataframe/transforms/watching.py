@@ -2,7 +2,8 @@
 
 They would quietly take one branch. Python does not show an instruction's operands, but it lets go
 of them. So a parameter was tested if it loses a reference across one of those instructions,
-whichever variable, container or call it came from.
+whichever variable, container or call it came from. It also loses one if the operand was a temporary
+that held it. Ruling that out takes a search of the heap, so it is left to a second call.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ import dis
 import functools
 import gc
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,14 +29,21 @@ T = TypeVar("T")
 
 def call_watched(function: Callable[[], T], symbols: Sequence[Symbol]) -> T:
     """Raises `GraphError` if the call tests one of `symbols`."""
-    watch = _Watch(symbols)
+    first = _Watch(symbols, doubted=())
     try:
-        with _no_collection():
-            return call_stepping(function, watch)
+        result = first.call(function)
+        if not first.faults:
+            return result
+    except Exception:
+        if not first.faults:
+            raise
+    second = _Watch(symbols, doubted=first.faults)
+    try:
+        return second.call(function)
     finally:
         # Only now, so that the function can't catch it. It outranks the branch's own error.
-        if watch.faults:
-            raise GraphError(watch.faults[:1]) from None
+        if second.faults:
+            raise GraphError([second.faults[min(second.faults)]]) from None
 
 
 class _Step(NamedTuple):
@@ -53,12 +61,20 @@ _UNKNOWN = object()
 
 
 class _Watch:
-    def __init__(self, symbols: Sequence[Symbol]) -> None:
-        self._symbols = symbols
-        self.faults: list[Diagnostic] = []
+    """Tests go by number, in the order that they are made."""
+
+    def __init__(self, symbols: Sequence[Symbol], doubted: Container[int]) -> None:
+        self._symbols, self._doubted = symbols, doubted
+        self.faults: dict[int, Diagnostic] = {}
+        self._number = 0
+        self._holders: list[object] = []
         self._code: CodeType | None = None
         self._tests: dict[int, tuple[_Step, ...]] = {}
         self._pending: tuple[_Step, list[Symbol], list[int]] | None = None
+
+    def call(self, function: Callable[[], T]) -> T:
+        with _no_collection():
+            return call_stepping(function, self)
 
     def wants(self, frame: FrameType) -> bool:
         return not is_ours(frame) and bool(_tests(frame.f_code))
@@ -71,6 +87,9 @@ class _Watch:
             self._code, self._tests = frame.f_code, _tests(frame.f_code)
         if operands := self._tests.get(offset):
             operand, suspects = self._suspects(frame, operands)
+            self._number += 1
+            in_doubt = self._number in self._doubted and not self.faults
+            self._holders = gc.get_referrers(*suspects) if in_doubt else []
             self._pending = operand, suspects, _references(suspects)
 
     def _conclude(
@@ -80,8 +99,8 @@ class _Watch:
             # From Python 3.14, loading a variable may make no reference.
             if now < was or _loaded(operand, frame) is symbol:
                 label = Label(span_at(frame.f_code, operand.offsets[-1], frame.f_globals), "here")
-                faults = symbolic(symbol.parameter.name).diagnostics
-                self.faults += (evolve(fault, labels=(label,)) for fault in faults)
+                [fault] = symbolic(symbol.parameter.name).diagnostics
+                self.faults.setdefault(self._number, evolve(fault, labels=(label,)))
 
     def _suspects(self, frame: FrameType, operands: Sequence[_Step]) -> tuple[_Step, list[Symbol]]:
         """The operand under test, and the parameters for which a run might get another answer."""
