@@ -102,7 +102,7 @@ def _pipeline(workload: str, ways: dict[str, Callable[[], DataFrame]]) -> Result
     ours, *others = (_work(way()) for way in ways.values())
     assert others == [ours] * len(others)
     timers = {name: timer(lambda way=way: way().collect()) for name, way in ways.items()}
-    return Result(workload, race(timers, rounds=15), "within 1.1x of hand-written")
+    return Result(workload, race(timers, rounds=31), "within 1.1x of hand-written")
 
 
 def _inputs(spark: SparkSession) -> dict[str, Any]:
@@ -189,7 +189,7 @@ def _udf_plan(spark: SparkSession, count: int, *, changing: bool) -> Result:
     workload = (
         f"Building a with_columns plan, UDFs: {count}, {'new' if changing else 'same'} inputs"
     )
-    return Result(workload, race(timers, rounds=15, seconds=0.1), "1x Hamilton")
+    return Result(workload, race(timers, rounds=31, seconds=0.1), "1x Hamilton")
 
 
 def endless(spark: SparkSession) -> list[Any]:

@@ -7,6 +7,11 @@ from typing import Protocol
 class Job(Protocol):
     """The work of one attempt at a call, or of a whole run."""
 
+    @property
+    def has_work(self) -> bool:
+        """Whether anything has been started. If not, there is no need to `finish`."""
+        ...
+
     def applied(self) -> AbstractContextManager[None]:
         """What starts within this is the job's. It is entered on a worker thread, or in a task.
 

@@ -39,7 +39,8 @@ async def run_as_jobs(
 
 async def end_jobs(run: Run, *, for_good: bool) -> None:
     for job in run.jobs:
-        await outlast(spawn(_on_a_thread(job.cancel if for_good else job.finish)), run.cancel)
+        if for_good or job.has_work:
+            await outlast(spawn(_on_a_thread(job.cancel if for_good else job.finish)), run.cancel)
 
 
 async def cancel_job(job: Job) -> None:

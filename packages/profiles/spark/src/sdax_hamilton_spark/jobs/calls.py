@@ -71,6 +71,8 @@ class MovedCall(Call):
 class Planning:
     """A call of our own that only builds a plan, and so has nothing to tag or to stop."""
 
+    has_work = False
+
     def __init__(self, arguments: list[Any]) -> None:
         pass
 

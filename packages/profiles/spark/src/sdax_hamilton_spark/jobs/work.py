@@ -56,6 +56,10 @@ class Work:
             yield work
             work = work.within
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.servers)
+
     def applied(self) -> "Work":
         return self
 
