@@ -144,3 +144,22 @@ def test_a_sum_is_exact_whenever_its_total_fits(spark, ansi):
                 _totals(spark, [beyond])
     finally:
         spark.conf.unset("spark.sql.ansi.enabled")
+
+
+@pytest.mark.parametrize("built_in", [True, False])
+@pytest.mark.parametrize("summed", [True, False])
+def test_an_overflow_fails_whatever_the_ansi_mode_was_or_becomes(session, built_in, summed):
+    @portable
+    def squares(rows: Table) -> Table:
+        squared = rows.select(n=col("n") * col("n"))
+        return squared.select(col("n").sum()) if summed else squared
+
+    rows = session.range(1).selectExpr(f"id + {2**32} as n")
+    try:
+        session.conf.set("spark.sql.ansi.enabled", built_in)
+        frame = squares(rows)
+        session.conf.set("spark.sql.ansi.enabled", not built_in)
+        with pytest.raises(Exception, match="overflow"):
+            frame.selectExpr("n as square").collect()
+    finally:
+        session.conf.unset("spark.sql.ansi.enabled")
