@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import AsyncIterator, Iterator
+from multiprocessing.pool import ThreadPool
 
 import anyio
 import pytest
@@ -67,6 +68,62 @@ async def test_cancelling_an_async_node_stops_its_threads_jobs_and_not_the_calle
     session.interruptAll()
     await own
     await _until(lambda: jobs.tasks == jobs.active == 0)
+
+
+def _on_an_executor(call):
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(call).result()
+
+
+def _on_a_pool(call):
+    with ThreadPool(1) as pool:
+        pool.map(func=lambda _: call(), iterable=[1])
+
+
+def _on_a_thread(call):
+    def quietly():
+        with contextlib.suppress(Exception):
+            call()
+
+    thread = threading.Thread(target=quietly)
+    thread.start()
+    thread.join()
+
+
+@pytest.mark.parametrize("run_elsewhere", [_on_an_executor, _on_a_pool, _on_a_thread])
+async def test_cancelling_a_node_stops_the_jobs_of_its_own_threads(
+    session, jobs, settled, module_of, run_elsewhere
+):
+    def action(frame: DataFrame) -> None:
+        run_elsewhere(frame.collect)
+
+    plan = Driver(module_of(action)).prepare("action")
+    run = asyncio.create_task(plan.execute(inputs={"frame": _endless(session)}))
+    await _until(lambda: jobs.tasks)
+    await _cancelled(run)
+    await settled()
+
+
+@pytest.mark.parametrize("kind", [concurrent.futures.ThreadPoolExecutor, ThreadPool])
+async def test_a_pool_that_a_cancelled_node_started_still_serves_the_caller(
+    session, jobs, settled, module_of, kind
+):
+    def result(call):
+        return pool.apply(call) if kind is ThreadPool else pool.submit(call).result()
+
+    def action(frame: DataFrame) -> list:
+        nonlocal pool
+        pool = pools.enter_context(kind(1))
+        return result(frame.collect)
+
+    pool = None
+    with contextlib.ExitStack() as pools:
+        plan = Driver(module_of(action)).prepare("action")
+        run = asyncio.create_task(plan.execute(inputs={"frame": _endless(session)}))
+        await _until(lambda: jobs.tasks)
+        await _cancelled(run)
+        await settled()
+        assert result(session.range(3).count) == 3
 
 
 async def test_an_async_nodes_timeout_stops_its_job_before_the_retry(spark, jobs, module_of):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import functools
 import os
 import queue
@@ -30,7 +31,8 @@ def _borrow_thread() -> _Inbox:
     with contextlib.suppress(IndexError):
         return _idle.pop()
     inbox = _Inbox()
-    threading.Thread(target=_serve, args=(inbox,), name="sdax-hamilton", daemon=True).start()
+    thread = threading.Thread(target=_serve, args=(inbox,), name="sdax-hamilton", daemon=True)
+    contextvars.Context().run(thread.start)  # It serves any run, so it inherits from none.
     return inbox
 
 
