@@ -43,6 +43,8 @@ class Lowering:
     """Whether the engine itself leaves out the columns that nothing reads."""
     sums_to_null: ClassVar[bool] = False
     """Whether `aggregate` gives null, and not zero, as the sum of no values."""
+    joins_whole: ClassVar[bool] = False
+    """Whether `join` keeps the keys of both sides, and takes one key twice."""
 
     def __init__(self, program: Program, parameters: Mapping[str, Any], keeps_nan: bool) -> None:
         self._keeps_nan = keeps_nan
@@ -50,6 +52,8 @@ class Lowering:
         self._names = (f"c{number}" for number in itertools.count())
         self._operations: list[tuple[Operation, Sequence[int]]] = [(dict, ())]
         self._combines = False
+        read = [place for step in program.steps for place in step.inputs]
+        self._forks = len(set(read)) < len(read)
         relations: list[_Relation] = []
         for step in program.steps:
             self._combines |= not isinstance(step, typed.Input | typed.Select | typed.Filter)
@@ -200,9 +204,14 @@ class Lowering:
         sides = list(zip(sources, (step.left_on, step.right_on), strict=True))
         if step.how == "right":
             sides.reverse()
-        held, slots, on = {}, [], []
+        held, slots, on = dict[str, Held](), [], []
         for is_first, (source, keys) in zip((True, False), sides, strict=True):
             source = self._exact(source, keys, hashed=True)
+            if self.joins_whole and not self._forks:
+                held |= {name: source.held[name] for name in step.columns if name in source.held}
+                on.append([source.held[key].name for key in keys])
+                slots.append(source.slot)
+                continue
             # New names, as the sides may stem from one frame. Only the first side's keys survive.
             on.append([next(self._names) for _ in keys])
             names = list(zip(keys, on[-1], strict=True))

@@ -30,6 +30,7 @@ class _Rules(ReusingRules, SparkRules):
 class SparkLowering(Lowering):
     rules = _Rules
     sums_to_null = True
+    joins_whole = True
 
     def __init__(
         self, program: Program, parameters: Mapping[str, Any], keeps_nan: bool, pinned: bool = False
