@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import multiprocessing
 import os
 import re
 import statistics
@@ -33,6 +34,7 @@ from ..timing import Result, race, timer
 
 ROWS = 40_000_000
 UNIQUE_ROWS = 2_000_000
+JVMS = 5
 
 
 def _module(*functions: Callable[..., Any]) -> ModuleType:
@@ -98,30 +100,30 @@ def _latest_by_hand(sales: DataFrame, first: int) -> DataFrame:
     return by_shop.agg(F.sum("net"), F.mean("qty"), F.count("*")).sort("shop")
 
 
-def _pipeline(workload: str, ways: dict[str, Callable[[], DataFrame]]) -> Result:
+def _pipeline(workload: str, ways: dict[str, Callable[[], DataFrame]], rounds: int = 15) -> Result:
     ours, *others = (_work(way()) for way in ways.values())
     assert others == [ours] * len(others)
     timers = {name: timer(lambda way=way: way().collect()) for name, way in ways.items()}
-    return Result(workload, race(timers, rounds=31), "within 1.1x of hand-written")
+    return Result(workload, race(timers, rounds), "within 1.1x of hand-written")
 
 
-def _inputs(spark: SparkSession) -> dict[str, Any]:
+def _inputs(spark: SparkSession, rows: int) -> dict[str, Any]:
     shops = spark.range(1000).selectExpr("id as shop", "id % 7 as region")
-    return {"sales": _sales(spark, ROWS), "shops": shops, "least": 3}
+    return {"sales": _sales(spark, rows), "shops": shops, "least": 3}
 
 
-def _joining_pipeline(spark: SparkSession) -> Result:
+def _joining_pipeline(spark: SparkSession, rows: int, rounds: int) -> Result:
     """The unchecked contender wraps on overflow, and takes NaN for the greatest share."""
     lax = spark.newSession()
     lax.conf.set("spark.sql.ansi.enabled", False)
-    inputs, lax_inputs = _inputs(spark), _inputs(lax)
+    inputs, lax_inputs = _inputs(spark, rows), _inputs(lax, rows)
     plan = Driver(_module(priced, revenue), engine="spark").prepare("revenue")
     ways = {
         "ours": lambda: plan.run(inputs=inputs)["revenue"],
         "hand-written": lambda: _revenue_by_hand(**inputs, skips_nan=True),
         "unchecked": lambda: _revenue_by_hand(**lax_inputs, skips_nan=False),
     }
-    return _pipeline(f"Portable filter, join and aggregate, {ROWS:,} rows", ways)
+    return _pipeline(f"Portable filter, join and aggregate, {rows:,} rows", ways, rounds)
 
 
 def _parquet_pipeline(spark: SparkSession) -> Result:
@@ -210,7 +212,7 @@ async def _seconds_to_stop(spark: SparkSession) -> float:
     return seconds
 
 
-def measure() -> Iterator[Result]:
+def _session() -> SparkSession:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     settings = {
         "spark.driver.host": "127.0.0.1",
@@ -220,9 +222,24 @@ def measure() -> Iterator[Result]:
         "spark.log.level": "OFF",
         "spark.sql.shuffle.partitions": "2",
     }
-    with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as spark:
-        yield _joining_pipeline(spark)
-        yield _parquet_pipeline(spark)
+    return SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+
+
+def _pipelines() -> list[Result]:
+    with _session() as spark:
+        return [
+            _joining_pipeline(spark, ROWS, 15),
+            _parquet_pipeline(spark),
+            _joining_pipeline(spark, 4 * ROWS, 5),
+        ]
+
+
+def measure() -> Iterator[Result]:
+    # A JVM compiles each query once, and how well it does so varies by more than the target.
+    for _ in range(JVMS):
+        with multiprocessing.get_context("spawn").Pool(1) as process:
+            yield from process.apply(_pipelines)
+    with _session() as spark:
         for count, changing in itertools.product((1, 20), (False, True)):
             yield _udf_plan(spark, count, changing=changing)
         rows = ROWS // 2
