@@ -152,7 +152,7 @@ def wide(rows: DataFrame) -> DataFrame: ...
 
 
 CLUSTER = """
-import asyncio, json, os, sys, time
+import asyncio, functools, json, os, sys, time
 from sdax_hamilton import Driver
 
 @resource
@@ -161,13 +161,15 @@ def spark(settings: dict) -> SparkSession:
     with session.config("spark.executor.memory", "512m").getOrCreate() as session:
         yield session
 
-def _ours():
-    return [name for name in sys.modules if name.startswith("sdax")]
+@functools.cache
+def _ours(depth=2):
+    return _ours(depth - 1) if depth else [name for name in sys.modules if name.startswith("sdax")]
 
 @parameterize(imported={"label": value("ours")})
 def _report(id: int, label: str) -> str:
     return f"{label}: {_ours()}"
 
+@functools.lru_cache(maxsize=2)
 def _stuck(id: int, signal: str) -> int:
     with open(signal, "w") as file:
         file.write(str(os.getpid()))

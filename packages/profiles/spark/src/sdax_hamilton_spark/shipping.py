@@ -1,5 +1,6 @@
 """Makes a node's callable into one that unpickles on a worker without our packages."""
 
+import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator
@@ -9,6 +10,8 @@ from typing import Any
 from sdax_hamilton_ir import Argument, Group, Layer, Ref, Value
 
 Function = Callable[..., Any]
+
+_Cached: Any = type(functools.cache(print))
 
 
 def shippable(function: Function) -> Function:
@@ -22,9 +25,11 @@ class _Shipper:
     """
 
     def __init__(self) -> None:
-        self._copies: dict[FunctionType, FunctionType] = {}
+        self._copies: dict[Function, Function] = {}
 
     def ship(self, thing: Any) -> Any:
+        if type(thing) is _Cached and _imports_us(_globals_of(thing)):
+            return self._copies.get(thing) or self._cached_anew(thing)
         if type(thing) is not FunctionType:
             return thing
         if layer := getattr(thing, "sdax_hamilton_layer", None):
@@ -46,6 +51,19 @@ class _Shipper:
             cell.cell_contents = self.ship(filled.cell_contents)
         used |= {name: self.ship(home[name]) for name in _names(function.__code__) if name in home}
         return copy
+
+    def _cached_anew(self, cached: Any) -> Function:
+        """A cache can only be pickled by name, so a worker makes its own at the first call."""
+        parameters, made = cached.cache_parameters(), list[Function]()
+
+        def call(*args, **kwargs):  # type: ignore[no-untyped-def]
+            if not made:
+                made.append(functools.lru_cache(**parameters)(inner))
+            return made[0](*args, **kwargs)
+
+        self._copies[cached] = call
+        inner = self.ship(cached.__wrapped__)
+        return call
 
     def _plain_call(self, layer: Layer) -> Function:
         inner, repairs = self.ship(layer.inner), [self.ship(r.target) for r in layer.repairs]
@@ -87,6 +105,11 @@ def _importable(function: FunctionType) -> FunctionType | None:
     return found if getattr(found, "__code__", None) is function.__code__ else None
 
 
+def _globals_of(cached: Any) -> dict[str, Any]:
+    """Those of the function that a cache wraps. A builtin has none."""
+    return getattr(inspect.unwrap(cached), "__globals__", {"__name__": "builtins"})
+
+
 def _imports_us(namespace: dict[str, Any]) -> bool:
     """Does importing this module import one of ours, by itself or through its own package?"""
     package = namespace["__name__"].partition(".")[0]
@@ -104,7 +127,7 @@ def _imports_us(namespace: dict[str, Any]) -> bool:
 def _home(thing: object) -> str:
     if isinstance(thing, ModuleType):
         return thing.__name__
-    defined = inspect.isfunction(thing) or inspect.isclass(thing)
+    defined = isinstance(thing, (FunctionType, type, _Cached))
     return (thing if defined else type(thing)).__module__ or ""
 
 
