@@ -24,7 +24,7 @@ from .graph import (
     Tag,
     Value,
 )
-from .jobs import Job
+from .jobs import Job, RunJob
 from .liveness import MISSING, live, qualified_name
 from .operations import (
     Call,
@@ -90,6 +90,7 @@ __all__ = [
     "Profiles",
     "Projection",
     "Ref",
+    "RunJob",
     "Save",
     "Shutdown",
     "Source",

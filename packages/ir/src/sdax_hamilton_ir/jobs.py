@@ -5,7 +5,7 @@ from typing import Protocol
 
 
 class Job(Protocol):
-    """The work of one attempt at a call, or of a whole run."""
+    """The work of one attempt at a call."""
 
     @property
     def has_work(self) -> bool:
@@ -32,4 +32,12 @@ class Job(Protocol):
 
         Like `finish`, this has a thread to itself. It may come before, during or after `applied`.
         """
+        ...
+
+
+class RunJob(Job, Protocol):
+    """The work of all the nodes of one run."""
+
+    def suspended(self) -> AbstractContextManager[None]:
+        """What starts within this is the caller's. Observers are called in it."""
         ...

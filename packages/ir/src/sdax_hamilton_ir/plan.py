@@ -6,7 +6,7 @@ from attrs import frozen
 
 from .diagnostics import Span
 from .graph import Graph
-from .jobs import Job
+from .jobs import RunJob
 from .liveness import live
 from .types import Type
 
@@ -39,7 +39,7 @@ class Plan:
     """A checked selection. `graph` holds only what is needed, each node after its dependencies.
 
     Each of `preflight` gets a run's inputs, overrides and config by name, before any node runs.
-    Each of `jobs` makes a `Job` for all the nodes of one run.
+    Each of `jobs` makes the job of one run.
     """
 
     graph: Graph
@@ -48,4 +48,4 @@ class Plan:
     overrides: tuple[Input, ...] = ()
     check_outputs: bool = True
     preflight: tuple[Callable[[Mapping[str, object]], None], ...] = live(())
-    jobs: tuple[Callable[[], Job], ...] = live(())
+    jobs: tuple[Callable[[], RunJob], ...] = live(())

@@ -13,7 +13,9 @@ from multiprocessing.pool import ThreadPool
 import anyio
 import pytest
 from hamilton.htypes import Collect, Parallelizable
+from pyspark import inheritable_thread_target
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.streaming import StreamingQueryListener
 
 from sdax_hamilton import Acquisition, Driver, execution, resource, shutdown
 
@@ -80,17 +82,45 @@ def _on_a_pool(call):
         pool.map(func=lambda _: call(), iterable=[1])
 
 
-def _on_a_thread(call):
-    def quietly():
-        with contextlib.suppress(Exception):
-            call()
+def _quietly(call):
+    with contextlib.suppress(Exception):
+        call()
 
-    thread = threading.Thread(target=quietly)
+
+def _on_a_thread(call):
+    thread = threading.Thread(target=_quietly, args=(call,))
     thread.start()
     thread.join()
 
 
-@pytest.mark.parametrize("run_elsewhere", [_on_an_executor, _on_a_pool, _on_a_thread])
+def _in_a_pools_callback(call):
+    with ThreadPool(1) as pool:
+        pool.apply_async(lambda: call, (), {}, _quietly).wait()
+
+
+def _in_a_pools_iterable(call):
+    with ThreadPool(1) as pool:
+        list(pool.imap(len, (call() for _ in range(1))))
+
+
+def _in_a_futures_callback(call):
+    added = threading.Event()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(added.wait).add_done_callback(lambda _: _quietly(call))
+        added.set()
+
+
+@pytest.mark.parametrize(
+    "run_elsewhere",
+    [
+        _on_an_executor,
+        _on_a_pool,
+        _on_a_thread,
+        _in_a_pools_callback,
+        _in_a_pools_iterable,
+        _in_a_futures_callback,
+    ],
+)
 async def test_cancelling_a_node_stops_the_jobs_of_its_own_threads(
     session, jobs, settled, module_of, run_elsewhere
 ):
@@ -124,6 +154,72 @@ async def test_a_pool_that_a_cancelled_node_started_still_serves_the_caller(
         await _cancelled(run)
         await settled()
         assert result(session.range(3).count) == 3
+
+
+async def test_a_target_that_inherits_the_callers_properties_is_still_the_nodes(
+    session, jobs, settled, module_of
+):
+    target = inheritable_thread_target(session)(_endless(session).collect)
+
+    def action(spark: SparkSession) -> None:
+        _on_an_executor(target)
+
+    plan = Driver(module_of(action)).prepare("action")
+    run = asyncio.create_task(plan.execute(inputs={"spark": session}))
+    await _until(lambda: jobs.tasks)
+    await _cancelled(run)
+    await settled()
+
+
+def test_a_pool_in_a_node_takes_any_callable_and_passes_on_any_error(spark, module_of):
+    @dataclasses.dataclass(frozen=True)
+    class Missing(Exception):
+        key: str
+
+    class Proxy:
+        def __getattr__(self, name):
+            return self
+
+        def __call__(self, func):
+            raise Missing(func)
+
+    def error(spark: SparkSession) -> object:
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            return pool.submit(Proxy(), func="a").exception()
+
+    plan = Driver(module_of(error)).prepare("error")
+    assert plan.run(inputs={"spark": spark}) == {"error": Missing("a")}
+
+
+def test_what_an_observer_hands_to_a_pool_outlives_a_failed_run(session, module_of):
+    ended, counts = threading.Event(), []
+
+    def failing(spark: SparkSession) -> int:
+        raise ValueError
+
+    def count():
+        ended.wait()
+        return session.range(3).count()
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        driver = Driver(module_of(failing), observers=[lambda _: counts.append(pool.submit(count))])
+        with contextlib.suppress(ValueError):
+            driver.prepare("failing").run(inputs={"spark": session})
+        ended.set()
+    assert [future.result() for future in counts] == [3] * 4
+
+
+def test_a_run_does_not_wait_for_a_listener_that_a_node_adds(connect, module_of, caplog):
+    class Listener(StreamingQueryListener):
+        onQueryStarted = onQueryProgress = onQueryTerminated = print
+
+    def listener(spark: SparkSession) -> object:
+        spark.streams.addListener(added := Listener())
+        return added
+
+    values = Driver(module_of(listener)).prepare("listener").run(inputs={"spark": connect})
+    connect.streams.removeListener(values["listener"])
+    assert "have not stopped" not in caplog.text
 
 
 async def test_an_async_nodes_timeout_stops_its_job_before_the_retry(spark, jobs, module_of):

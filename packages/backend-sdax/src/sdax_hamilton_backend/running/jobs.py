@@ -6,7 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
-from sdax_hamilton_ir import Job
+from sdax_hamilton_ir import Job, RunJob
 
 from .state import Run, Scope
 from .tasks import outlast, spawn
@@ -23,7 +23,7 @@ async def within(job: Job, function: Callable[..., Awaitable[T]], *arguments: An
 
 
 async def run_as_jobs(
-    makers: Sequence[Callable[[], Job]],
+    makers: Sequence[Callable[[], RunJob]],
     nodes: Callable[[Scope, list[Any]], Awaitable[T]],
     scope: Scope,
     taken: list[Any],

@@ -61,11 +61,19 @@ class Audience:
         attempt: int | None = None,
     ) -> None:
         event = Event(kind, self._run, node, scope.item, time.time_ns(), seconds, error, attempt)
+        if not scope.run.jobs:
+            return self._deliver(event, scope)
+        with contextlib.ExitStack() as stack:
+            for job in scope.run.jobs:
+                stack.enter_context(job.suspended())
+            self._deliver(event, scope)
+
+    def _deliver(self, event: Event, scope: Scope) -> None:
         for observer in self._observers:
             try:
                 observer(event)
             except KeyboardInterrupt as interrupt:
-                if kind != "release_started":
+                if event.kind != "release_started":
                     raise
                 scope.run.fail(interrupt)  # Raised here, it would skip the release.
             except BaseException as failure:
@@ -73,7 +81,7 @@ class Audience:
                     self._failed.add(id(observer))
                     # Its context is the node's exception, whose message may hold a value.
                     failure.__context__ = None
-                    logger.exception("An observer failed on %s. The run goes on.", kind)
+                    logger.exception("An observer failed on %s. The run goes on.", event.kind)
 
 
 class Watch:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import define, field
 
-from sdax_hamilton_ir import Job, Node, Span
+from sdax_hamilton_ir import Node, RunJob, Span
 
 from .failures import annotate, foremost, hide_plumbing, ordinary
 from .threads import Lane
@@ -47,7 +47,7 @@ class Run:
     values: dict[str, Any] | None = None
     cancellation: BaseException | None = None
     errors: list[tuple[BaseException, types.TracebackType | None]] | None = None
-    jobs: Sequence[Job] = ()
+    jobs: Sequence[RunJob] = ()
     lanes: dict[str, Lane] | None = None
     releasing: set["asyncio.Future[Any] | None"] | None = None
     audience: "Audience | None" = None

@@ -24,6 +24,9 @@ class Run(Work):
         threads.install()
         connect.install(may_connect=False)
 
+    def suspended(self) -> contextlib.AbstractContextManager[None]:
+        return doing(self.within)
+
 
 class Call(Work):
     """One that stays on the loop. A `lasting` one is a resource's, and outlives the run's nodes."""

@@ -32,18 +32,19 @@ def install() -> None:
     threads = WeakKeyDictionary[Any, _Thread]()
 
     @functools.wraps(send)
-    def send_command(client: Any, *args: Any, **kwargs: Any) -> Any:
+    def send_command(client: Any, command: str, *args: Any, **kwargs: Any) -> Any:
         if (work := current.get()) is None and client.get_thread_connection() not in threads:
-            return send(client, *args, **kwargs)
+            return send(client, command, *args, **kwargs)
         client._give_back_connection(connection := client._get_connection())  # This thread's.
         thread = threads.get(connection) or threads.setdefault(connection, _Thread())
         if (seat := thread.switch(work, client)) is None:
-            return send(client, *args, **kwargs)
+            return send(client, command, *args, **kwargs)
         seat.calls += 1
         try:
-            return send(client, *args, **kwargs)
+            return send(client, command, *args, **kwargs)
         finally:
             seat.calls -= 1
+            thread.is_replaced = "\nsetLocalProperties\n" in command
 
     JavaClient.send_command = send_command
 
@@ -55,6 +56,8 @@ class _Thread:
         self._seat: _Seat | None = None
         self._undo = contextlib.ExitStack()
         self._switching = False
+        self.is_replaced = False
+        """Whether the last call put other properties in the seat's place, as PySpark's do."""
 
     def switch(self, work: Work | None, client: Any) -> "_Seat | None":
         if self._switching:  # The call is one of those below.
@@ -70,6 +73,8 @@ class _Thread:
                 self._seat = None
                 self._undo.close()
                 self._seat = self._take(seat, work, spark) if work else None
+            elif work and self.is_replaced:
+                self._seat = self._new_seat(work, spark, in_jvm(spark).getLocalProperties())
             return self._seat
         finally:
             self._switching = False
@@ -84,6 +89,10 @@ class _Thread:
         if seat:
             inner.setLocalProperties(seat.properties)
             return seat
+        return self._new_seat(work, spark, properties)
+
+    def _new_seat(self, work: Work, spark: Any, properties: Any) -> "_Seat":
+        inner = in_jvm(spark)
         seat = _Jobs.of(work, spark).seats[self] = _Seat(work.tag, properties.clone())
         inner.setLocalProperties(seat.properties)
         inner.setInterruptOnCancel(True)

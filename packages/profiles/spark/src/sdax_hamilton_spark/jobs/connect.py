@@ -30,6 +30,8 @@ def _wrap_execute() -> None:
     @functools.wraps(execute)
     def execute_as_work(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         responses, work = execute(client, request, *args, **kwargs), current.get()
+        if request.plan.command.HasField("streaming_query_listener_bus_command"):
+            return responses  # It runs no job, and lasts for as long as anyone listens.
         for owner in work.lineage() if work else ():
             request.tags.append(owner.tag)
             operations = owner.servers.setdefault(client, _Operations(client, owner.tag))

@@ -1,9 +1,10 @@
 """Carries the current work to the threads and pools that a node uses, as Python does to tasks."""
 
 import functools
+import inspect
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
@@ -12,9 +13,11 @@ from sdax_hamilton_ir import qualified_name
 from .work import Work, current, doing
 
 _HANDING_OVER = {
+    Future: "add_done_callback",
     ThreadPoolExecutor: "submit",
     ThreadPool: "apply_async map map_async starmap starmap_async imap imap_unordered",
 }
+_CALLED_LATER = {"fn", "func", "callback", "error_callback"}
 # Their threads serve any caller, whichever one happened to start them.
 _SERVICES = (
     "concurrent.futures.thread._worker",
@@ -22,14 +25,16 @@ _SERVICES = (
     "multiprocessing.pool.Pool._handle_",
     "py4j.java_gateway.CallbackServer.run",
     "py4j.clientserver.FinalizerWorker.run",
+    "pyspark.sql.connect.streaming.query.StreamingQueryListenerBus.",
 )
+_END = object()
 
 
 @functools.cache
 def install() -> None:
-    for pool, methods in _HANDING_OVER.items():
+    for owner, methods in _HANDING_OVER.items():
         for name in methods.split():
-            setattr(pool, name, _handing_over(getattr(pool, name)))
+            setattr(owner, name, _handing_over(getattr(owner, name)))
     start = threading.Thread.start
 
     @functools.wraps(start)
@@ -42,16 +47,32 @@ def install() -> None:
 
 
 def _handing_over(method: Callable[..., Any]) -> Callable[..., Any]:
+    signature, draws_later = inspect.signature(method), method.__name__.startswith("imap")
+
     @functools.wraps(method)
-    def hand_over(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if work := current.get():
-            if args:
-                args = doing(work)(args[0]), *args[1:]
-            elif "func" in kwargs:
-                kwargs["func"] = doing(work)(kwargs["func"])
-        return method(pool, *args, **kwargs)
+    def hand_over(*args: Any, **kwargs: Any) -> Any:
+        if (work := current.get()) is None:
+            return method(*args, **kwargs)
+        call = signature.bind(*args, **kwargs)
+        for name, given in call.arguments.items():
+            if name in _CALLED_LATER and given is not None:
+                call.arguments[name] = functools.partial(_called, work, given)
+            elif name == "iterable" and draws_later:
+                call.arguments[name] = _drawn(work, given)
+        return method(*call.args, **call.kwargs)
 
     return hand_over
+
+
+def _called(work: Work, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    with doing(work):
+        return function(*args, **kwargs)
+
+
+def _drawn(work: Work, iterable: Iterable[Any]) -> Iterator[Any]:
+    items = _called(work, iter, iterable)
+    while (item := _called(work, next, items, _END)) is not _END:
+        yield item
 
 
 def _is_a_service(thread: Any) -> bool:
@@ -61,5 +82,4 @@ def _is_a_service(thread: Any) -> bool:
 
 def _run_once(work: Work, thread: Any, run: Callable[[], None]) -> None:
     vars(thread).pop("run", None)  # Or the two would keep each other alive.
-    with doing(work):
-        run()
+    _called(work, run)

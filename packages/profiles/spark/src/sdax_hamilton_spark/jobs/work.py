@@ -1,6 +1,5 @@
 """The work of one call or one run: a tag for its Spark jobs, and the servers that they went to."""
 
-import contextlib
 import contextvars
 import logging
 import threading
@@ -26,13 +25,17 @@ class Server(Protocol):
         """Ask its jobs to stop, and say whether any may not have yet."""
 
 
-@contextlib.contextmanager
-def doing(work: "Work | None") -> Iterator[None]:
-    token = current.set(work)
-    try:
-        yield
-    finally:
-        current.reset(token)
+class doing:
+    """A class, since `contextmanager` writes to an exception, and a frozen one refuses that."""
+
+    def __init__(self, work: "Work | None") -> None:
+        self._work = work
+
+    def __enter__(self) -> None:
+        self._token = current.set(self._work)
+
+    def __exit__(self, *error: object) -> None:
+        current.reset(self._token)
 
 
 class Work:
