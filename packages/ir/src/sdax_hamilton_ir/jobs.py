@@ -21,10 +21,7 @@ class Job(Protocol):
         ...
 
     def finish(self) -> None:
-        """Stop what has been left running, and block until it has stopped. More may start later.
-
-        A run's job gets this before the releases, and at the end of a run that has not failed.
-        """
+        """Stop what has been left running, and block until it has stopped. More may start later."""
         ...
 
     def cancel(self) -> None:
@@ -36,7 +33,10 @@ class Job(Protocol):
 
 
 class RunJob(Job, Protocol):
-    """The work of all the nodes of one run."""
+    """The work of all the nodes of one run.
+
+    It gets `finish` before the releases, and at the end of a run that has not failed.
+    """
 
     def suspended(self) -> AbstractContextManager[None]:
         """What starts within this is the caller's. Observers are called in it."""
