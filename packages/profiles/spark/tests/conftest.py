@@ -1,5 +1,6 @@
 """One JVM serves every test: a classic session, and a Connect server within it."""
 
+import asyncio
 import os
 import sys
 
@@ -83,6 +84,16 @@ def jobs(spark):
     return Jobs(spark.sparkContext)
 
 
+@pytest.fixture
+def settled(spark, session, jobs):
+    async def check(left=0):
+        if session is not spark:  # A Connect client is shown no tasks.
+            await jobs.until(lambda: jobs.tasks == jobs.active == left)
+        assert (jobs.active, jobs.tasks) == (left, left)
+
+    return check
+
+
 class Jobs:
     """What the server has run since this was made."""
 
@@ -104,3 +115,13 @@ class Jobs:
         """Straight from the executor, so that it owes nothing to the tracker."""
         backend = self.context.taskScheduler().runningTasksByExecutors()
         return backend.apply("driver") if backend.contains("driver") else 0
+
+    @staticmethod
+    def endless(session):
+        return session.range(0, 10**15, 1, 1).selectExpr("max(hash(id))")
+
+    @staticmethod
+    async def until(condition):
+        async with asyncio.timeout(60):
+            while not condition():
+                await asyncio.sleep(0.02)

@@ -20,11 +20,6 @@ def _endless(spark):
     return spark.range(0, 10**15, 1, 1).selectExpr("max(hash(id))").collect()
 
 
-async def _until(condition):
-    while not condition():
-        await asyncio.sleep(0.02)
-
-
 def endless(spark: SparkSession) -> list:
     return _endless(spark)
 
@@ -38,14 +33,14 @@ async def test_actions_overlap_and_cancellation_stops_only_the_jobs_of_its_own_r
     driver, inputs = Driver(module_of(endless, other)), {"spark": session}
     first = asyncio.create_task(driver.prepare(["endless", "other"]).execute(inputs=inputs))
     second = asyncio.create_task(driver.prepare("endless").execute(inputs=inputs))
-    await _until(lambda: jobs.tasks == 3)
+    await jobs.until(lambda: jobs.tasks == 3)
     for run, left in [(first, 1), (second, 0)]:
         assert not run.done()
         run.cancel()
         with pytest.raises(asyncio.CancelledError):
             await run
         if session is not spark:  # A Connect client is shown no tasks.
-            await _until(lambda: jobs.tasks == jobs.active == left)  # noqa: B023
+            await jobs.until(lambda: jobs.tasks == jobs.active == left)  # noqa: B023
         assert (jobs.active, jobs.tasks) == (left, left)
 
 
@@ -87,7 +82,7 @@ async def test_a_frame_whose_shuffle_was_cancelled_serves_other_runs_and_its_own
     plan, inputs = Driver(module_of(size)).prepare("size"), {"frame": slow.groupBy("n").count()}
     system.setProperty("test.nap", "20000")
     run = asyncio.create_task(plan.execute(inputs=inputs))
-    await _until(lambda: jobs.tasks or run.done())
+    await jobs.until(lambda: jobs.tasks or run.done())
     run.cancel()
     with pytest.raises(asyncio.CancelledError):
         await run
@@ -112,7 +107,7 @@ async def test_a_siblings_failure_stops_the_job_before_the_release(spark, jobs, 
         return _endless(cached.sparkSession)
 
     async def sibling() -> int:
-        await _until(lambda: jobs.tasks)
+        await jobs.until(lambda: jobs.tasks)
         raise KeyError
 
     plan = Driver(module_of(cached, action, sibling)).prepare(["action", "sibling"])
@@ -136,13 +131,13 @@ async def test_jobs_submitted_after_the_cancellation_are_stopped(session, jobs, 
 
     plan = Driver(module_of(stubborn)).prepare("stubborn")
     run = asyncio.create_task(plan.execute(inputs={"spark": session}))
-    await _until(waiting.is_set)
+    await jobs.until(waiting.is_set)
     run.cancel()
     asyncio.get_running_loop().call_later(0.1, cancelled.set)
     with pytest.raises(asyncio.CancelledError):
         await run
     assert len(errors) == 2
-    await _until(lambda: jobs.tasks == jobs.active == 0)
+    await jobs.until(lambda: jobs.tasks == jobs.active == 0)
 
 
 async def test_a_job_left_in_the_background_ends_with_its_node(spark, jobs, module_of):
@@ -152,7 +147,7 @@ async def test_a_job_left_in_the_background_ends_with_its_node(spark, jobs, modu
 
     def careless(spark: SparkSession) -> int:
         InheritableThread(background, session=spark).start()
-        asyncio.run(_until(lambda: jobs.tasks))
+        asyncio.run(jobs.until(lambda: jobs.tasks))
         return 1
 
     await Driver(module_of(careless)).prepare("careless").execute(inputs={"spark": spark})
@@ -183,7 +178,7 @@ async def test_background_jobs_of_a_resource_and_its_release_end_with_it(spark, 
 
     def start(total):
         InheritableThread(background, session=spark).start()
-        asyncio.run(_until(lambda: jobs.tasks == total))
+        asyncio.run(jobs.until(lambda: jobs.tasks == total))
 
     @resource
     def warming(spark: SparkSession) -> int:
@@ -227,7 +222,7 @@ async def test_a_fan_out_over_a_frame_is_cancelled_in_a_later_draw(spark, jobs, 
 
     plan = Driver(module_of(row, noted, rows)).prepare("rows")
     run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
-    await _until(lambda: drawn and jobs.started == 2 and jobs.tasks)
+    await jobs.until(lambda: drawn and jobs.started == 2 and jobs.tasks)
     run.cancel()
     with pytest.raises(asyncio.CancelledError):
         await run

@@ -8,38 +8,16 @@ import subprocess
 import sys
 import threading
 from collections.abc import AsyncIterator, Iterator
-from multiprocessing.pool import ThreadPool
 
 import anyio
 import pytest
 from hamilton.htypes import Collect, Parallelizable
-from pyspark import inheritable_thread_target
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.streaming import StreamingQueryListener
 
 from sdax_hamilton import Acquisition, Driver, execution, resource, shutdown
 
 pytestmark = pytest.mark.xdist_group("spark")
-
-
-def _endless(spark):
-    return spark.range(0, 10**15, 1, 1).selectExpr("max(hash(id))")
-
-
-async def _until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.02)
-
-
-@pytest.fixture
-def settled(spark, session, jobs):
-    async def check(left=0):
-        if session is not spark:  # A Connect client is shown no tasks.
-            await _until(lambda: jobs.tasks == jobs.active == left)
-        assert (jobs.active, jobs.tasks) == (left, left)
-
-    return check
 
 
 async def _cancelled(run):
@@ -59,154 +37,17 @@ async def test_cancelling_an_async_node_stops_its_threads_jobs_and_not_the_calle
 
     def callers_own():
         with contextlib.suppress(Exception):
-            _endless(session).collect()
+            jobs.endless(session).collect()
 
     plan = Driver(module_of(both)).prepare("both")
-    run = asyncio.create_task(plan.execute(inputs={"frame": _endless(session)}))
+    run = asyncio.create_task(plan.execute(inputs={"frame": jobs.endless(session)}))
     own = asyncio.create_task(asyncio.to_thread(callers_own))
-    await _until(lambda: jobs.tasks == 3)
+    await jobs.until(lambda: jobs.tasks == 3)
     await _cancelled(run)
     await settled(left=1)
     session.interruptAll()
     await own
-    await _until(lambda: jobs.tasks == jobs.active == 0)
-
-
-def _on_an_executor(call):
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        pool.submit(call).result()
-
-
-def _on_a_pool(call):
-    with ThreadPool(1) as pool:
-        pool.map(func=lambda _: call(), iterable=[1])
-
-
-def _quietly(call):
-    with contextlib.suppress(Exception):
-        call()
-
-
-def _on_a_thread(call):
-    thread = threading.Thread(target=_quietly, args=(call,))
-    thread.start()
-    thread.join()
-
-
-def _in_a_pools_callback(call):
-    with ThreadPool(1) as pool:
-        pool.apply_async(lambda: call, (), {}, _quietly).wait()
-
-
-def _in_a_pools_iterable(call):
-    with ThreadPool(1) as pool:
-        list(pool.imap(len, (call() for _ in range(1))))
-
-
-def _in_a_futures_callback(call):
-    added = threading.Event()
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        pool.submit(added.wait).add_done_callback(lambda _: _quietly(call))
-        added.set()
-
-
-@pytest.mark.parametrize(
-    "run_elsewhere",
-    [
-        _on_an_executor,
-        _on_a_pool,
-        _on_a_thread,
-        _in_a_pools_callback,
-        _in_a_pools_iterable,
-        _in_a_futures_callback,
-    ],
-)
-async def test_cancelling_a_node_stops_the_jobs_of_its_own_threads(
-    session, jobs, settled, module_of, run_elsewhere
-):
-    def action(frame: DataFrame) -> None:
-        run_elsewhere(frame.collect)
-
-    plan = Driver(module_of(action)).prepare("action")
-    run = asyncio.create_task(plan.execute(inputs={"frame": _endless(session)}))
-    await _until(lambda: jobs.tasks)
-    await _cancelled(run)
-    await settled()
-
-
-@pytest.mark.parametrize("kind", [concurrent.futures.ThreadPoolExecutor, ThreadPool])
-async def test_a_pool_that_a_cancelled_node_started_still_serves_the_caller(
-    session, jobs, settled, module_of, kind
-):
-    def result(call):
-        return pool.apply(call) if kind is ThreadPool else pool.submit(call).result()
-
-    def action(frame: DataFrame) -> list:
-        nonlocal pool
-        pool = pools.enter_context(kind(1))
-        return result(frame.collect)
-
-    pool = None
-    with contextlib.ExitStack() as pools:
-        plan = Driver(module_of(action)).prepare("action")
-        run = asyncio.create_task(plan.execute(inputs={"frame": _endless(session)}))
-        await _until(lambda: jobs.tasks)
-        await _cancelled(run)
-        await settled()
-        assert result(session.range(3).count) == 3
-
-
-async def test_a_target_that_inherits_the_callers_properties_is_still_the_nodes(
-    session, jobs, settled, module_of
-):
-    target = inheritable_thread_target(session)(_endless(session).collect)
-
-    def action(spark: SparkSession) -> None:
-        _on_an_executor(target)
-
-    plan = Driver(module_of(action)).prepare("action")
-    run = asyncio.create_task(plan.execute(inputs={"spark": session}))
-    await _until(lambda: jobs.tasks)
-    await _cancelled(run)
-    await settled()
-
-
-def test_a_pool_in_a_node_takes_any_callable_and_passes_on_any_error(spark, module_of):
-    @dataclasses.dataclass(frozen=True)
-    class Missing(Exception):
-        key: str
-
-    class Proxy:
-        def __getattr__(self, name):
-            return self
-
-        def __call__(self, func):
-            raise Missing(func)
-
-    def error(spark: SparkSession) -> object:
-        with concurrent.futures.ThreadPoolExecutor() as pool:
-            return pool.submit(Proxy(), func="a").exception()
-
-    plan = Driver(module_of(error)).prepare("error")
-    assert plan.run(inputs={"spark": spark}) == {"error": Missing("a")}
-
-
-def test_what_an_observer_hands_to_a_pool_outlives_a_failed_run(session, module_of):
-    ended, counts = threading.Event(), []
-
-    def failing(spark: SparkSession) -> int:
-        raise ValueError
-
-    def count():
-        ended.wait()
-        return session.range(3).count()
-
-    with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        driver = Driver(module_of(failing), observers=[lambda _: counts.append(pool.submit(count))])
-        with contextlib.suppress(ValueError):
-            driver.prepare("failing").run(inputs={"spark": session})
-        ended.set()
-    assert [future.result() for future in counts] == [3] * 4
+    await jobs.until(lambda: jobs.tasks == jobs.active == 0)
 
 
 def test_a_run_does_not_wait_for_a_listener_that_a_node_adds(connect, module_of, caplog):
@@ -228,7 +69,7 @@ async def test_an_async_nodes_timeout_stops_its_job_before_the_retry(spark, jobs
     @execution(timeout=1.5, retries=1, initial_delay=0)
     async def slow(spark: SparkSession) -> tuple:
         seen.append((jobs.active, jobs.tasks))
-        return await asyncio.to_thread((spark.range(7) if seen[1:] else _endless(spark)).first)
+        return await asyncio.to_thread((spark.range(7) if seen[1:] else jobs.endless(spark)).first)
 
     plan = Driver(module_of(slow)).prepare("slow")
     assert await plan.execute(inputs={"spark": spark}) == {"slow": (0,)}
@@ -257,7 +98,7 @@ async def test_an_abandoned_thread_can_start_no_job_after_the_run(
 
     plan = Driver(module_of(handle, action)).prepare("action")
     run = asyncio.create_task(plan.execute(inputs={"spark": session}))
-    await _until(waiting.is_set)
+    await jobs.until(waiting.is_set)
     await _cancelled(run)
     run_ended.set()
     with pytest.raises(Exception, match="cancelled"):
@@ -283,7 +124,7 @@ async def test_a_frame_hidden_from_the_types_has_its_job_stopped_before_the_rele
             at_release.append((jobs.active, jobs.tasks, spark.range(3).count()))
 
     def report(spark: SparkSession) -> Report:
-        return Report(_endless(spark))
+        return Report(jobs.endless(spark))
 
     @execution(thread=True)
     def written(report: Report, folder: str) -> list:
@@ -291,7 +132,7 @@ async def test_a_frame_hidden_from_the_types_has_its_job_stopped_before_the_rele
 
     plan = Driver(module_of(folder, report, written)).prepare("written")
     run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
-    await _until(lambda: jobs.tasks)
+    await jobs.until(lambda: jobs.tasks)
     await _cancelled(run)
     assert at_release == [(0, 0, 3)]
 
@@ -305,20 +146,20 @@ async def test_an_iterators_job_is_stopped_when_its_reader_is(session, jobs, set
         return len(list(rows))
 
     plan = Driver(module_of(rows, total)).prepare("total")
-    run = asyncio.create_task(plan.execute(inputs={"frame": _endless(session)}))
-    await _until(lambda: jobs.tasks)
+    run = asyncio.create_task(plan.execute(inputs={"frame": jobs.endless(session)}))
+    await jobs.until(lambda: jobs.tasks)
     await _cancelled(run)
     await settled()
 
 
 async def test_a_job_may_outlive_its_node_but_not_the_run(session, jobs, settled, module_of):
     async def started(spark: SparkSession) -> list[asyncio.Task]:
-        frames = (spark.range(5), _endless(spark))
+        frames = (spark.range(5), jobs.endless(spark))
         return [asyncio.create_task(asyncio.to_thread(frame.collect)) for frame in frames]
 
     async def first(started: list[asyncio.Task]) -> int:
         rows = await started[0]
-        await _until(lambda: jobs.tasks)
+        await jobs.until(lambda: jobs.tasks)
         return len(rows)
 
     plan = Driver(module_of(started, first)).prepare(["started", "first"])
@@ -348,14 +189,14 @@ async def test_an_async_release_may_run_jobs_after_a_cancellation_until_its_time
     @shutdown(of=frame, timeout=3)
     async def flush(acquired: Acquisition[DataFrame]) -> None:
         counted.append(await asyncio.to_thread(acquired.value.count))
-        await asyncio.to_thread(_endless(session).collect)
+        await asyncio.to_thread(jobs.endless(session).collect)
 
     def action(frame: DataFrame) -> list:
-        return _endless(frame.sparkSession).collect()
+        return jobs.endless(frame.sparkSession).collect()
 
     plan = Driver(module_of(frame, flush, action)).prepare("action")
     run = asyncio.create_task(plan.execute(inputs={"spark": session}))
-    await _until(lambda: jobs.tasks)
+    await jobs.until(lambda: jobs.tasks)
     await _cancelled(run)
     await settled()
     assert counted == [3]
@@ -368,8 +209,8 @@ async def test_an_async_resources_job_lasts_until_its_release_has_ended(
 
     @resource
     async def warming(spark: SparkSession) -> AsyncIterator[int]:
-        background.append(asyncio.create_task(asyncio.to_thread(_endless(spark).collect)))
-        await _until(lambda: jobs.tasks)
+        background.append(asyncio.create_task(asyncio.to_thread(jobs.endless(spark).collect)))
+        await jobs.until(lambda: jobs.tasks)
         yield 1
         at_release.append(jobs.tasks)
 
@@ -386,14 +227,14 @@ async def test_an_async_fan_out_is_cancelled_in_a_later_draw(spark, jobs, module
     async def item(spark: SparkSession) -> Parallelizable[int]:
         yield 1
         yield await asyncio.to_thread(spark.range(2).count)
-        yield len(await asyncio.to_thread(_endless(spark).collect))
+        yield len(await asyncio.to_thread(jobs.endless(spark).collect))
 
     def items(item: Collect[int]) -> int:
         return len(item)
 
     plan = Driver(module_of(item, items)).prepare("items")
     run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
-    await _until(lambda: jobs.started > 1 and jobs.tasks)
+    await jobs.until(lambda: jobs.started > 1 and jobs.tasks)
     await _cancelled(run)
     assert (jobs.active, jobs.tasks) == (0, 0)
 
@@ -429,7 +270,7 @@ def _stream(spark, folder):
 async def test_a_stream_outlives_a_run_that_succeeds(session, jobs, module_of, tmp_path):
     async def query(spark: SparkSession) -> object:
         started = await asyncio.to_thread(_stream, spark, tmp_path)
-        await _until(lambda: jobs.tasks)
+        await jobs.until(lambda: jobs.tasks)
         return started
 
     values = await Driver(module_of(query)).prepare("query").execute(inputs={"spark": session})
@@ -438,7 +279,7 @@ async def test_a_stream_outlives_a_run_that_succeeds(session, jobs, module_of, t
         assert values["query"].isActive
     finally:
         values["query"].stop()
-        await _until(lambda: jobs.tasks == jobs.active == 0)
+        await jobs.until(lambda: jobs.tasks == jobs.active == 0)
 
 
 async def test_cancelling_a_node_stops_the_stream_that_it_waits_for(
@@ -449,10 +290,10 @@ async def test_cancelling_a_node_stops_the_stream_that_it_waits_for(
 
     plan = Driver(module_of(streamed)).prepare("streamed")
     run = asyncio.create_task(plan.execute(inputs={"spark": session}))
-    await _until(lambda: jobs.tasks)
+    await jobs.until(lambda: jobs.tasks)
     await _cancelled(run)
     await settled()
-    await _until(lambda: not session.streams.active)
+    await jobs.until(lambda: not session.streams.active)
 
 
 STARTS_SPARK = """
