@@ -95,11 +95,10 @@ def settled(spark, session, jobs):
 
 
 class Jobs:
-    """What the server has run since this was made."""
+    """What the server has run since this was made, from its schedulers: the tracker lags."""
 
     def __init__(self, context):
         self.context = context._jsc.sc()
-        self.tracker = context.statusTracker()
         self.earlier = self.context.dagScheduler().numTotalJobs()
 
     @property
@@ -108,11 +107,10 @@ class Jobs:
 
     @property
     def active(self):
-        return len(self.tracker.getActiveJobsIds())
+        return self.context.dagScheduler().activeJobs().size()
 
     @property
     def tasks(self):
-        """Straight from the executor, so that it owes nothing to the tracker."""
         backend = self.context.taskScheduler().runningTasksByExecutors()
         return backend.apply("driver") if backend.contains("driver") else 0
 

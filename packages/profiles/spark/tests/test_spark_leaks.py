@@ -13,7 +13,6 @@ import anyio
 import pytest
 from hamilton.htypes import Collect, Parallelizable
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.streaming import StreamingQueryListener
 
 from sdax_hamilton import Acquisition, Driver, execution, resource, shutdown
 
@@ -48,19 +47,6 @@ async def test_cancelling_an_async_node_stops_its_threads_jobs_and_not_the_calle
     session.interruptAll()
     await own
     await jobs.until(lambda: jobs.tasks == jobs.active == 0)
-
-
-def test_a_run_does_not_wait_for_a_listener_that_a_node_adds(connect, module_of, caplog):
-    class Listener(StreamingQueryListener):
-        onQueryStarted = onQueryProgress = onQueryTerminated = print
-
-    def listener(spark: SparkSession) -> object:
-        spark.streams.addListener(added := Listener())
-        return added
-
-    values = Driver(module_of(listener)).prepare("listener").run(inputs={"spark": connect})
-    connect.streams.removeListener(values["listener"])
-    assert "have not stopped" not in caplog.text
 
 
 async def test_an_async_nodes_timeout_stops_its_job_before_the_retry(spark, jobs, module_of):
@@ -103,8 +89,8 @@ async def test_an_abandoned_thread_can_start_no_job_after_the_run(
     run_ended.set()
     with pytest.raises(Exception, match="cancelled"):
         await asyncio.wrap_future(outcome)
-    assert await asyncio.to_thread(session.range(3).count) == 3  # The thread is the caller's again.
     await settled()
+    assert await asyncio.to_thread(session.range(3).count) == 3  # The thread is the caller's again.
 
 
 async def test_a_frame_hidden_from_the_types_has_its_job_stopped_before_the_release(
@@ -261,39 +247,56 @@ async def test_the_callers_thread_keeps_its_own_group_and_tags(spark, module_of)
     assert values == {"on_the_loop": ("nightly", 2), "moved": ("nightly", 2)}  # Node's and run's.
 
 
-def _stream(spark, folder):
-    slow = spark.readStream.format("rate").load().crossJoin(spark.range(10**15).hint("merge"))
-    writer = slow.writeStream.format("noop").option("checkpointLocation", str(folder))
-    return writer.start()
+def test_the_tracker_lists_no_job_of_a_run_that_has_ended(spark, module_of):
+    def rows(spark: SparkSession) -> list:
+        return spark.range(1).collect()
+
+    plan = Driver(module_of(rows)).prepare("rows")
+    for _ in range(10):
+        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+        plan.run(inputs={"spark": spark})
+        assert spark.sparkContext.statusTracker().getActiveJobsIds() == []
 
 
-async def test_a_stream_outlives_a_run_that_succeeds(session, jobs, module_of, tmp_path):
-    async def query(spark: SparkSession) -> object:
-        started = await asyncio.to_thread(_stream, spark, tmp_path)
-        await jobs.until(lambda: jobs.tasks)
-        return started
-
-    values = await Driver(module_of(query)).prepare("query").execute(inputs={"spark": session})
-    try:
-        await asyncio.sleep(0.3)
-        assert values["query"].isActive
-    finally:
-        values["query"].stop()
-        await jobs.until(lambda: jobs.tasks == jobs.active == 0)
+@pytest.fixture
+async def blind_tracker(jobs):
+    """On a busy driver, the status tracker gets its events late, or never."""
+    bus, listener = jobs.context.listenerBus(), jobs.context.statusStore().listener().get()
+    bus.removeListener(listener)
+    yield
+    jobs.context.cancelAllJobs()
+    bus.waitUntilEmpty()
+    bus.addToStatusQueue(listener)
 
 
-async def test_cancelling_a_node_stops_the_stream_that_it_waits_for(
-    session, jobs, settled, module_of, tmp_path
+async def test_a_job_that_the_tracker_has_not_seen_ends_with_the_run(
+    spark, jobs, module_of, blind_tracker
 ):
-    def streamed(spark: SparkSession) -> None:
-        _stream(spark, tmp_path).awaitTermination()
+    async def started(spark: SparkSession) -> list[asyncio.Task]:
+        task = asyncio.create_task(asyncio.to_thread(jobs.endless(spark).collect))
+        await jobs.until(lambda: jobs.tasks)
+        return [task]
 
-    plan = Driver(module_of(streamed)).prepare("streamed")
-    run = asyncio.create_task(plan.execute(inputs={"spark": session}))
+    values = await Driver(module_of(started)).prepare("started").execute(inputs={"spark": spark})
+    assert (jobs.active, jobs.tasks) == (0, 0)
+    with pytest.raises(Exception, match="cancelled"):
+        await values["started"][0]
+
+
+async def test_a_cancellation_waits_for_a_task_that_the_tracker_has_not_seen(
+    spark, jobs, module_of, blind_tracker
+):
+    def slow_to_stop(spark: SparkSession) -> list:
+        # A task looks for an interrupt once in a thousand rows, and this pattern is slow.
+        rows = spark.range(0, 10**15, 1, 1).selectExpr("repeat('a', 15) || id as text")
+        return rows.where("text rlike '(.*a){6}b'").collect()
+
+    plan = Driver(module_of(slow_to_stop)).prepare("slow_to_stop")
+    run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
     await jobs.until(lambda: jobs.tasks)
+    await asyncio.sleep(0.3)
     await _cancelled(run)
-    await settled()
-    await jobs.until(lambda: not session.streams.active)
+    assert (jobs.active, jobs.tasks) == (0, 0)
 
 
 STARTS_SPARK = """

@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 
 from ..handles import sessions_in
 from ..java import require_java
-from . import classic, connect, replanning, threads
+from . import classic, connect, replanning, streams, threads
 from .settings import Settings
 from .work import Work, current, doing
 
@@ -21,6 +21,7 @@ class Run(Work):
         super().__init__(current.get())
         classic.install()
         replanning.install()
+        streams.install()
         threads.install()
         connect.install(may_connect=False)
 

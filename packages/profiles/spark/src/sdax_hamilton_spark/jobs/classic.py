@@ -7,15 +7,13 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from py4j.clientserver import ClientServer, JavaClient  # type: ignore[import-untyped]
-from py4j.protocol import Py4JError, Py4JJavaError  # type: ignore[import-untyped]
 from pyspark import SparkContext
-from pyspark.sql import SparkSession
 
+from .scheduler import JVM_GONE, stop_jobs
 from .settings import in_jvm
 from .work import Work, current
 
 _GROUP = "spark.jobGroup.id"
-_JVM_GONE = (Py4JError, ConnectionError)  # With its jobs. A release may end it.
 
 
 def check_pinning() -> None:
@@ -144,47 +142,14 @@ class _Jobs:
         with self._lock:
             seats = list(self._watched)
         calling = any(seat.calls for seat in seats)  # A call in progress may yet submit a job.
-        with contextlib.suppress(*_JVM_GONE):
+        with contextlib.suppress(*JVM_GONE):
             if self._inner.isStopped():
                 return False
-            if for_good:
-                for seat in seats:
-                    seat.refuse_jobs(self._inner)
-                self._inner.cancelJobsWithTag(self._tag)
+            for seat in seats if for_good else ():
+                seat.refuse_jobs(self._inner)
             started = self._jobs_so_far() != self._jobs_before
-            return (started and self._stop_started(for_good=for_good)) or calling
+            return (started and stop_jobs(self._inner, self._tag)) or calling
         return False
 
     def _jobs_so_far(self) -> int:
         return 0 if self._scheduler is None else int(self._scheduler.numTotalJobs())
-
-    def _stop_started(self, *, for_good: bool) -> bool:
-        with contextlib.suppress(Py4JJavaError):  # On a busy driver, the queue is never empty.
-            self._inner.listenerBus().waitUntilEmpty(500)  # The tracker lags behind it.
-        tracker, busy = self._inner.statusTracker(), False
-        ids = set(tracker.getJobIdsForTag(self._tag))
-        for stream in _streams() if ids else ():
-            if own := ids & set(tracker.getJobIdsForGroup(str(stream.runId()))):
-                if for_good:
-                    stream.stop()
-                else:  # A stream is meant to outlive its node.
-                    ids -= own
-        for job in _found(map(tracker.getJobInfo, ids)):
-            if (status := str(job.status())) == "RUNNING":
-                self._inner.cancelJob(job.jobId())
-                busy = True
-            elif status == "FAILED":  # A cancelled job ends at once, and its tasks as they notice.
-                stages = _found(map(tracker.getStageInfo, job.stageIds()))
-                busy |= any(stage.numActiveTasks() > 0 for stage in stages)
-        return busy
-
-
-def _streams() -> list[Any]:
-    """The active streaming queries of every session."""
-    if (session := SparkSession._instantiatedSession) is None:
-        return []
-    return list(session._jsparkSession.sharedState().activeStreamingQueries().values())
-
-
-def _found(options: Any) -> list[Any]:
-    return [option.get() for option in options if option.isDefined()]

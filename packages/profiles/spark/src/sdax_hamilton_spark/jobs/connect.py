@@ -8,9 +8,11 @@ import threading
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .work import current
+from .streams import Stream, record_starts
+from .work import CANCELLED, current
 
 _CLIENT = "pyspark.sql.connect.client.core"
+_STREAMS = "pyspark.sql.connect.streaming.readwriter"
 
 
 def install(*, may_connect: bool) -> None:
@@ -25,6 +27,7 @@ def _wrap_execute() -> None:
         client_class = importlib.import_module(_CLIENT).SparkConnectClient
     except ImportError:
         return
+    record_starts(importlib.import_module(_STREAMS).DataStreamWriter, Stream)
     execute = client_class._execute_and_fetch_as_iterator
 
     @functools.wraps(execute)
@@ -39,7 +42,7 @@ def _wrap_execute() -> None:
             # Until a call ends, it may need commands to tidy up. Its jobs are interrupted.
             if owner.cancelled and owner.idle.is_set():
                 responses.close()
-                raise RuntimeError("The node that started this Spark work has been cancelled.")
+                raise RuntimeError(CANCELLED)
         return responses
 
     client_class._execute_and_fetch_as_iterator = execute_as_work
@@ -62,7 +65,7 @@ class _Operations:
         with self._lock:
             states = {id_: inspect.getgeneratorstate(each) for each, id_ in self._ids.items()}
         if for_good:
-            self._client.interrupt_tag(self._tag)  # This stops streaming queries too.
+            self._client.interrupt_tag(self._tag)
         else:
             for operation_id, state in states.items():
                 if state != inspect.GEN_CLOSED:

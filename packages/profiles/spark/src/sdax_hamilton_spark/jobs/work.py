@@ -14,8 +14,14 @@ logger = logging.getLogger("sdax_hamilton")
 
 current = contextvars.ContextVar["Work | None"]("sdax_hamilton_spark.work", default=None)
 
+CANCELLED = "The node that started this Spark work has been cancelled."
+
 _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 60
+
+
+def new_tag() -> str:
+    return f"sdax-hamilton-{uuid.uuid4()}"
 
 
 class Server(Protocol):
@@ -42,7 +48,7 @@ class Work:
     """Its jobs are those of the work that it is `within`, too."""
 
     def __init__(self, within: "Work | None") -> None:
-        self.tag = f"sdax-hamilton-{uuid.uuid4()}"
+        self.tag = new_tag()
         self.within = within
         self.servers: dict[Any, Any] = {}
         self.settings: dict[int, Settings] = {}
