@@ -163,3 +163,24 @@ def test_an_overflow_fails_whatever_the_ansi_mode_was_or_becomes(session, built_
             frame.selectExpr("n as square").collect()
     finally:
         session.conf.unset("spark.sql.ansi.enabled")
+
+
+@pytest.mark.parametrize(
+    ("given", "value", "expected"),
+    [
+        ("id + -10L", col("a") + col("big"), GREATEST),
+        ("id + -10L", col("big") + col("a"), GREATEST),
+        ("int(id)", col("a") + -10 + col("big"), GREATEST),
+        (f"-id + {GREATEST}L", col("a") + 10, GREATEST),
+        (f"(id - 10L) * {GREATEST}L", col("a") * 2, 0),
+        ("(id - 8L) * -1L", col("a") * (col("big") // 2 + 1), -GREATEST - 1),
+    ],
+)
+def test_arithmetic_is_not_regrouped_into_an_overflow(session, given, value, expected):
+    @portable
+    def query(rows: Table) -> Table:
+        return rows.select(result=value)
+
+    # Spark merges these projections only if their columns can't be null.
+    rows = session.range(10, 11).selectExpr(f"{given} as a", f"greatest(id, {GREATEST}L) as big")
+    assert _rows(query(rows)) == [(expected,)]

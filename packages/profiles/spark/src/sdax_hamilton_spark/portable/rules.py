@@ -21,7 +21,11 @@ from sdax_hamilton_ir.transforms.typed import Call
 from ..column_types import is_among, literal, to_spark
 from ..weaving import failure
 
-_ATTEMPTS = {"add": F.try_add, "subtract": F.try_subtract, "multiply": F.try_multiply}
+_ATTEMPTS: dict[str, Callable[[Column, Column], Column]] = {
+    "add": lambda a, b: F.try_add(_grouped(a), _grouped(b)),
+    "subtract": F.try_subtract,
+    "multiply": lambda a, b: F.try_multiply(_grouped(a), _grouped(b)),
+}
 
 
 class SparkRules(Rules):
@@ -147,6 +151,11 @@ class SparkRules(Rules):
         if given in FLOATS and to in INTEGERS:
             return self._attempted(functools.partial(_truncated, to), problem, a)
         return super().cast(call, a)
+
+
+def _grouped(value: Column) -> Column:
+    """Spark would turn `(a + 1) + b` into `(a + b) + 1`, which overflows at other values."""
+    return value.bitwiseOR(F.lit(0).cast("long"))
 
 
 def _floor(value: Column) -> Column:
