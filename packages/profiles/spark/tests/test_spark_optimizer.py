@@ -6,7 +6,7 @@ import re
 import pyarrow as pa
 import pytest
 
-from sdax_hamilton_dataframe import Table, col, concat, portable
+from sdax_hamilton_dataframe import Float32, Float64, Table, col, concat, portable
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -173,10 +173,15 @@ def test_an_overflow_fails_whatever_the_ansi_mode_was_or_becomes(session, built_
         ("int(id)", col("a") + -10 + col("big"), GREATEST),
         (f"-id + {GREATEST}L", col("a") + 10, GREATEST),
         (f"(id - 10L) * {GREATEST}L", col("a") * 2, 0),
-        ("(id - 8L) * -1L", col("a") * (col("big") // 2 + 1), -GREATEST - 1),
+        ("(id - 9L) * 10000000000L", 10**10 * (col("a") * 0), 0),
+        ("id + 16777207L", col("a").cast(Float32).cast(Float64), 2.0**24),
+        ("float(id + 16777207L)", col("a").cast(Float64), 2.0**24),
+        ("'ß' || id", col("a").str.to_uppercase().str.to_lowercase(), "ss10"),
+        ("upper('ß' || id)", col("a").str.to_lowercase(), "ss10"),
+        ("lower('İ' || id)", col("a").str.to_uppercase(), "İ10".lower().upper()),
     ],
 )
-def test_arithmetic_is_not_regrouped_into_an_overflow(session, given, value, expected):
+def test_a_value_is_computed_as_it_is_written(session, given, value, expected):
     @portable
     def query(rows: Table) -> Table:
         return rows.select(result=value)

@@ -33,7 +33,7 @@ def _size(value: Value, sizes: list[int]) -> int:
         case "add" | "subtract":
             return sum(sizes)
         case "multiply":
-            return sizes[0] * sizes[1]
+            return max(sizes[0], 1) * max(sizes[1], 1)  # An engine may multiply by a zero last.
         case "cast" | "negate" | "abs" | "floor_divide":
             return sizes[0]
     return 2**64

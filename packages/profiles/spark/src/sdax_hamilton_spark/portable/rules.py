@@ -15,7 +15,16 @@ from pyspark.sql import functions as F
 
 from sdax_hamilton_dataframe.lowering import FAILURE, Rules
 from sdax_hamilton_ir import tables
-from sdax_hamilton_ir.tables import BOOL, FLOATS, INT64, INTEGERS, STRING, ColumnType, Timestamp
+from sdax_hamilton_ir.tables import (
+    BOOL,
+    FLOAT32,
+    FLOATS,
+    INT64,
+    INTEGERS,
+    STRING,
+    ColumnType,
+    Timestamp,
+)
 from sdax_hamilton_ir.transforms.typed import Call
 
 from ..column_types import is_among, literal, to_spark
@@ -124,6 +133,12 @@ class SparkRules(Rules):
 
         return self.native(reading, instant)
 
+    def lower(self, call: Call, a: Expr) -> Expr:
+        return self.native(lambda text: F.lower(_as_it_is(text)), a)
+
+    def upper(self, call: Call, a: Expr) -> Expr:
+        return self.native(lambda text: F.upper(_as_it_is(text)), a)
+
     def substring(self, call: Call, a: Expr, offset: Expr, length: Expr | None = None) -> Expr:
         def part(text: Column) -> Column:
             start = self.python(offset)
@@ -150,12 +165,22 @@ class SparkRules(Rules):
             return self._attempted(lambda column: column.try_cast(to_spark(to)), problem, a)
         if given in FLOATS and to in INTEGERS:
             return self._attempted(functools.partial(_truncated, to), problem, a)
+        # Spark would take an integer to Float64 at once, and not round it to Float32 on the way.
+        if given == FLOAT32:
+            a = a * self.literal(1.0, FLOAT32)
+        elif to == FLOAT32:
+            return super().cast(call, a) * self.literal(1.0, FLOAT32)
         return super().cast(call, a)
 
 
 def _grouped(value: Column) -> Column:
     """Spark would turn `(a + 1) + b` into `(a + b) + 1`, which overflows at other values."""
     return value.bitwiseOR(F.lit(0).cast("long"))
+
+
+def _as_it_is(text: Column) -> Column:
+    """Spark would drop the first of two changes of case, though "ß" comes back as "ss"."""
+    return F.concat(text, F.lit(""))
 
 
 def _floor(value: Column) -> Column:
