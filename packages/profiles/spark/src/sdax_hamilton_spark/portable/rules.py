@@ -165,10 +165,7 @@ class SparkRules(Rules):
             return self._attempted(lambda column: column.try_cast(to_spark(to)), problem, a)
         if given in FLOATS and to in INTEGERS:
             return self._attempted(functools.partial(_truncated, to), problem, a)
-        # Spark would take an integer to Float64 at once, and not round it to Float32 on the way.
-        if given == FLOAT32:
-            a = a * self.literal(1.0, FLOAT32)
-        elif to == FLOAT32:
+        if given in INTEGERS and to == FLOAT32:  # Spark would skip this cast before a wider one.
             return super().cast(call, a) * self.literal(1.0, FLOAT32)
         return super().cast(call, a)
 
