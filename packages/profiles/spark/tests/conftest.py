@@ -119,6 +119,18 @@ class Jobs:
         return session.range(0, 10**15, 1, 1).selectExpr("max(hash(id))")
 
     @staticmethod
+    def slow_to_stop(session):
+        """A task looks for an interrupt once in a thousand rows, and this pattern is slow."""
+        rows = session.range(0, 10**15, 1, 1).selectExpr("repeat('a', 15) || id as text")
+        return rows.where("text rlike '(.*a){6}b'")
+
+    @staticmethod
+    async def cancel(run):
+        run.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await run
+
+    @staticmethod
     async def until(condition):
         async with asyncio.timeout(60):
             while not condition():

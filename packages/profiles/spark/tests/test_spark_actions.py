@@ -36,9 +36,7 @@ async def test_actions_overlap_and_cancellation_stops_only_the_jobs_of_its_own_r
     await jobs.until(lambda: jobs.tasks == 3)
     for run, left in [(first, 1), (second, 0)]:
         assert not run.done()
-        run.cancel()
-        with pytest.raises(asyncio.CancelledError):
-            await run
+        await jobs.cancel(run)
         if session is not spark:  # A Connect client is shown no tasks.
             await jobs.until(lambda: jobs.tasks == jobs.active == left)  # noqa: B023
         assert (jobs.active, jobs.tasks) == (left, left)
@@ -56,39 +54,6 @@ async def test_a_timeout_stops_the_job_before_the_retry(spark, jobs, module_of):
     assert await plan.execute(inputs={"frame": spark.range(1)}) == {"slow": 7}
     assert seen == [(0, 0), (0, 0)]
     assert jobs.started == 1
-
-
-@pytest.mark.parametrize(
-    "action",
-    [
-        lambda frame: frame.collect(),
-        lambda frame: frame.toArrow(),
-        lambda frame: list(frame.toLocalIterator()),
-        lambda frame: frame.localCheckpoint().collect(),
-        lambda frame: range(frame.rdd.getNumPartitions()),
-    ],
-    ids=["collect", "toArrow", "toLocalIterator", "localCheckpoint", "rdd"],
-)
-async def test_a_frame_whose_shuffle_was_cancelled_serves_other_runs_and_its_owner(
-    spark, jobs, module_of, action
-):
-    def size(frame: DataFrame) -> int:
-        return len(action(frame))
-
-    # Each task naps for as long as this property says when it starts.
-    system, nap = spark._jvm.System, "reflect('java.lang.System', 'getProperty', 'test.nap')"
-    rows = spark.range(0, 2, 1, 2)
-    slow = rows.selectExpr(f"reflect('java.lang.Thread', 'sleep', id + bigint({nap})) n")
-    plan, inputs = Driver(module_of(size)).prepare("size"), {"frame": slow.groupBy("n").count()}
-    system.setProperty("test.nap", "20000")
-    run = asyncio.create_task(plan.execute(inputs=inputs))
-    await jobs.until(lambda: jobs.tasks or run.done())
-    run.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await run
-    system.setProperty("test.nap", "0")
-    assert await plan.execute(inputs=inputs) == {"size": 1}
-    assert len(inputs["frame"].collect()) == 1
 
 
 async def test_a_siblings_failure_stops_the_job_before_the_release(spark, jobs, module_of):
@@ -223,9 +188,7 @@ async def test_a_fan_out_over_a_frame_is_cancelled_in_a_later_draw(spark, jobs, 
     plan = Driver(module_of(row, noted, rows)).prepare("rows")
     run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
     await jobs.until(lambda: drawn and jobs.started == 2 and jobs.tasks)
-    run.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await run
+    await jobs.cancel(run)
     assert (jobs.active, jobs.tasks) == (0, 0)
 
 

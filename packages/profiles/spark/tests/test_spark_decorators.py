@@ -199,7 +199,8 @@ async def _main(settings, signal):
         await asyncio.wait([run])
         context = values["spark"].sparkContext
         tasks = context._jsc.sc().taskScheduler().runningTasksByExecutors()
-        print(run.cancelled(), context.statusTracker().getActiveJobsIds(), tasks.toString())
+        jobs = context._jsc.sc().dagScheduler().activeJobs()
+        print(run.cancelled(), jobs.size(), tasks.toString())
     print("stopped:", SparkSession.getActiveSession() is None and context._jsc is None)
 """
 
@@ -213,7 +214,7 @@ def test_an_owned_cluster_runs_udfs_without_our_packages_and_cancels_them(spark_
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
-    expected = ["ours: []", "True [] Map(0 -> 0)", "stopped: True"]
+    expected = ["ours: []", "True 0 Map(0 -> 0)", "stopped: True"]
     assert done.stdout.replace("HashMap", "Map").splitlines() == expected, done.stderr[-3000:]
 
 

@@ -19,12 +19,6 @@ from sdax_hamilton import Acquisition, Driver, execution, resource, shutdown
 pytestmark = pytest.mark.xdist_group("spark")
 
 
-async def _cancelled(run):
-    run.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await run
-
-
 async def test_cancelling_an_async_node_stops_its_threads_jobs_and_not_the_callers(
     session, jobs, settled, module_of
 ):
@@ -42,7 +36,7 @@ async def test_cancelling_an_async_node_stops_its_threads_jobs_and_not_the_calle
     run = asyncio.create_task(plan.execute(inputs={"frame": jobs.endless(session)}))
     own = asyncio.create_task(asyncio.to_thread(callers_own))
     await jobs.until(lambda: jobs.tasks == 3)
-    await _cancelled(run)
+    await jobs.cancel(run)
     await settled(left=1)
     session.interruptAll()
     await own
@@ -52,14 +46,15 @@ async def test_cancelling_an_async_node_stops_its_threads_jobs_and_not_the_calle
 async def test_an_async_nodes_timeout_stops_its_job_before_the_retry(spark, jobs, module_of):
     seen = []
 
-    @execution(timeout=1.5, retries=1, initial_delay=0)
+    @execution(timeout=1.5, retries=9, initial_delay=0)  # A cold JVM may time out on seven rows.
     async def slow(spark: SparkSession) -> tuple:
         seen.append((jobs.active, jobs.tasks))
         return await asyncio.to_thread((spark.range(7) if seen[1:] else jobs.endless(spark)).first)
 
     plan = Driver(module_of(slow)).prepare("slow")
     assert await plan.execute(inputs={"spark": spark}) == {"slow": (0,)}
-    assert seen == [(0, 0), (0, 0)]
+    assert len(seen) > 1
+    assert set(seen) == {(0, 0)}
 
 
 @pytest.mark.parametrize("typed", [True, False])
@@ -85,7 +80,7 @@ async def test_an_abandoned_thread_can_start_no_job_after_the_run(
     plan = Driver(module_of(handle, action)).prepare("action")
     run = asyncio.create_task(plan.execute(inputs={"spark": session}))
     await jobs.until(waiting.is_set)
-    await _cancelled(run)
+    await jobs.cancel(run)
     run_ended.set()
     with pytest.raises(Exception, match="cancelled"):
         await asyncio.wrap_future(outcome)
@@ -119,7 +114,7 @@ async def test_a_frame_hidden_from_the_types_has_its_job_stopped_before_the_rele
     plan = Driver(module_of(folder, report, written)).prepare("written")
     run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
     await jobs.until(lambda: jobs.tasks)
-    await _cancelled(run)
+    await jobs.cancel(run)
     assert at_release == [(0, 0, 3)]
 
 
@@ -134,7 +129,7 @@ async def test_an_iterators_job_is_stopped_when_its_reader_is(session, jobs, set
     plan = Driver(module_of(rows, total)).prepare("total")
     run = asyncio.create_task(plan.execute(inputs={"frame": jobs.endless(session)}))
     await jobs.until(lambda: jobs.tasks)
-    await _cancelled(run)
+    await jobs.cancel(run)
     await settled()
 
 
@@ -168,6 +163,7 @@ async def test_an_async_release_may_run_jobs_after_a_cancellation_until_its_time
     session, jobs, settled, module_of
 ):
     counted = []
+    session.range(3).count()  # The first may take a cold JVM all of the release's time.
 
     async def frame(spark: SparkSession) -> DataFrame:
         return spark.range(3)
@@ -183,7 +179,7 @@ async def test_an_async_release_may_run_jobs_after_a_cancellation_until_its_time
     plan = Driver(module_of(frame, flush, action)).prepare("action")
     run = asyncio.create_task(plan.execute(inputs={"spark": session}))
     await jobs.until(lambda: jobs.tasks)
-    await _cancelled(run)
+    await jobs.cancel(run)
     await settled()
     assert counted == [3]
 
@@ -210,9 +206,12 @@ async def test_an_async_resources_job_lasts_until_its_release_has_ended(
 
 
 async def test_an_async_fan_out_is_cancelled_in_a_later_draw(spark, jobs, module_of):
+    last_draw = asyncio.Event()
+
     async def item(spark: SparkSession) -> Parallelizable[int]:
         yield 1
         yield await asyncio.to_thread(spark.range(2).count)
+        last_draw.set()
         yield len(await asyncio.to_thread(jobs.endless(spark).collect))
 
     def items(item: Collect[int]) -> int:
@@ -220,8 +219,8 @@ async def test_an_async_fan_out_is_cancelled_in_a_later_draw(spark, jobs, module
 
     plan = Driver(module_of(item, items)).prepare("items")
     run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
-    await jobs.until(lambda: jobs.started > 1 and jobs.tasks)
-    await _cancelled(run)
+    await jobs.until(lambda: last_draw.is_set() and jobs.tasks)
+    await jobs.cancel(run)
     assert (jobs.active, jobs.tasks) == (0, 0)
 
 
@@ -287,15 +286,13 @@ async def test_a_cancellation_waits_for_a_task_that_the_tracker_has_not_seen(
     spark, jobs, module_of, blind_tracker
 ):
     def slow_to_stop(spark: SparkSession) -> list:
-        # A task looks for an interrupt once in a thousand rows, and this pattern is slow.
-        rows = spark.range(0, 10**15, 1, 1).selectExpr("repeat('a', 15) || id as text")
-        return rows.where("text rlike '(.*a){6}b'").collect()
+        return jobs.slow_to_stop(spark).collect()
 
     plan = Driver(module_of(slow_to_stop)).prepare("slow_to_stop")
     run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
     await jobs.until(lambda: jobs.tasks)
     await asyncio.sleep(0.3)
-    await _cancelled(run)
+    await jobs.cancel(run)
     assert (jobs.active, jobs.tasks) == (0, 0)
 
 

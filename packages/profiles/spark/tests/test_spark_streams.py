@@ -2,7 +2,9 @@
 
 import asyncio
 import concurrent.futures
+import gc
 import threading
+import weakref
 from collections.abc import Iterator
 
 import pytest
@@ -54,9 +56,7 @@ async def test_cancelling_a_node_stops_the_stream_that_it_waits_for(
     plan = Driver(module_of(streamed)).prepare("streamed")
     run = asyncio.create_task(plan.execute(inputs={"spark": session}))
     await jobs.until(lambda: jobs.tasks)
-    run.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await run
+    await jobs.cancel(run)
     await settled()
     await jobs.until(lambda: not session.streams.active)
 
@@ -97,6 +97,38 @@ def test_a_thread_that_a_failed_run_leaves_can_start_no_stream(session, idle_str
     with pytest.raises(RuntimeError, match="cancelled"):
         left[0].result()
     assert not session.streams.active
+
+
+async def test_cancelling_a_node_stops_a_job_that_its_streams_batch_hands_to_a_pool(
+    spark, jobs, module_of, tmp_path
+):
+    numbers = []
+
+    def batch(frame, number):
+        numbers.append(spark.sparkContext.getLocalProperty("streaming.sql.batchId"))
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            pool.submit(jobs.endless(spark).collect if number else int).result()
+
+    def streamed(spark: SparkSession) -> None:
+        writer = spark.readStream.format("rate-micro-batch").load(rowsPerBatch=1).writeStream
+        writer.foreachBatch(batch).start(checkpointLocation=str(tmp_path)).awaitTermination()
+
+    plan = Driver(module_of(streamed)).prepare("streamed")
+    run = asyncio.create_task(plan.execute(inputs={"spark": spark}))
+    await jobs.until(lambda: jobs.tasks)
+    await jobs.cancel(run)
+    assert (jobs.active, jobs.tasks, spark.streams.active, numbers) == (0, 0, [], ["0", "1"])
+
+
+def test_a_node_does_not_keep_the_streams_that_it_has_stopped(session, idle_stream, module_of):
+    def is_kept(spark: SparkSession) -> bool:
+        (query := idle_stream.start()).stop()
+        first, query = weakref.ref(query), idle_stream.start()
+        gc.collect()
+        return first() is not None
+
+    plan = Driver(module_of(is_kept)).prepare("is_kept")
+    assert plan.run(inputs={"spark": session}) == {"is_kept": False}
 
 
 def test_a_run_does_not_wait_for_a_listener_that_a_node_adds(connect, module_of, caplog):

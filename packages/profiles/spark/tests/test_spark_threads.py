@@ -24,9 +24,7 @@ def cancel_once_busy(jobs, settled, module_of):
         plan = Driver(module_of(node)).prepare(node.__name__)
         run = asyncio.create_task(plan.execute(inputs=inputs))
         await jobs.until(lambda: jobs.tasks)
-        run.cancel()
-        with pytest.raises(asyncio.CancelledError):
-            await run
+        await jobs.cancel(run)
         await settled()
 
     return cancel

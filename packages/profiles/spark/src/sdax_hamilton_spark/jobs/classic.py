@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from py4j.clientserver import ClientServer, JavaClient  # type: ignore[import-untyped]
 from pyspark import SparkContext
 
-from .scheduler import JVM_GONE, stop_jobs
+from .scheduler import JVM_GONE, TaggedJobs
 from .settings import in_jvm
 from .work import Work, current
 
@@ -66,7 +66,7 @@ class _Thread:
             work = None
         self._switching = True
         try:
-            seat = _Jobs.of(work, spark).seats.get(self) if work else None
+            seat = Jobs.of(work, spark).seats.get(self) if work else None
             if seat is None or seat is not self._seat:
                 self._seat = None
                 self._undo.close()
@@ -91,15 +91,15 @@ class _Thread:
 
     def _new_seat(self, work: Work, spark: Any, properties: Any) -> "_Seat":
         inner = in_jvm(spark)
-        seat = _Jobs.of(work, spark).seats[self] = _Seat(work.tag, properties.clone())
+        seat = Jobs.of(work, spark).seats[self] = _Seat(work.tag, properties.clone())
         inner.setLocalProperties(seat.properties)
         inner.setInterruptOnCancel(True)
         seat.properties.putIfAbsent(_GROUP, work.tag)  # So that the JVM's own threads inherit it.
         for owner in work.lineage():
             inner.addJobTag(owner.tag)
-            _Jobs.of(owner, spark).watch(seat)
+            Jobs.of(owner, spark).watch(seat)
             if owner.cancelled:
-                seat.refuse_jobs(inner)
+                inner.cancelJobGroupAndFutureJobs(seat.take_own_group())
         return seat
 
 
@@ -110,27 +110,24 @@ class _Seat:
         self.tag, self.properties = tag, properties
         self.calls = 0
 
-    def refuse_jobs(self, inner: Any) -> None:
+    def take_own_group(self) -> str:
         """Spark refuses the future jobs of a group, but not of a tag."""
-        inner.cancelJobGroupAndFutureJobs(self.tag)
         self.properties.setProperty(_GROUP, self.tag)
+        return self.tag
 
 
-class _Jobs:
+class Jobs:
     """Those of one piece of work, on one context."""
 
     def __init__(self, tag: str, spark: Any) -> None:
         self.seats = WeakKeyDictionary[_Thread, _Seat]()
-        self._tag, self._inner = tag, in_jvm(spark)
+        self._inner = in_jvm(spark)
+        self._jobs = TaggedJobs(self._inner, tag)
         self._watched, self._lock = WeakSet[_Seat](), threading.Lock()
-        self._scheduler = self._inner.dagScheduler()  # A stopped context has none.
-        self._jobs_before = self._jobs_so_far()
 
     @classmethod
-    def of(cls, work: Work, spark: Any) -> "_Jobs":
-        jobs: _Jobs = work.servers.get(spark) or work.servers.setdefault(
-            spark, cls(work.tag, spark)
-        )
+    def of(cls, work: Work, spark: Any) -> "Jobs":
+        jobs: Jobs = work.servers.get(spark) or work.servers.setdefault(spark, cls(work.tag, spark))
         return jobs
 
     def watch(self, seat: _Seat) -> None:
@@ -145,11 +142,6 @@ class _Jobs:
         with contextlib.suppress(*JVM_GONE):
             if self._inner.isStopped():
                 return False
-            for seat in seats if for_good else ():
-                seat.refuse_jobs(self._inner)
-            started = self._jobs_so_far() != self._jobs_before
-            return (started and stop_jobs(self._inner, self._tag)) or calling
+            refused = [seat.take_own_group() for seat in seats if for_good]
+            return self._jobs.stop(refused) or calling
         return False
-
-    def _jobs_so_far(self) -> int:
-        return 0 if self._scheduler is None else int(self._scheduler.numTotalJobs())

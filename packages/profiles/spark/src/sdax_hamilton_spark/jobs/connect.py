@@ -27,7 +27,7 @@ def _wrap_execute() -> None:
         client_class = importlib.import_module(_CLIENT).SparkConnectClient
     except ImportError:
         return
-    record_starts(importlib.import_module(_STREAMS).DataStreamWriter, Stream)
+    record_starts(importlib.import_module(_STREAMS).DataStreamWriter, lambda _: Stream())
     execute = client_class._execute_and_fetch_as_iterator
 
     @functools.wraps(execute)

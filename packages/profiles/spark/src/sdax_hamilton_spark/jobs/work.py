@@ -14,14 +14,11 @@ logger = logging.getLogger("sdax_hamilton")
 
 current = contextvars.ContextVar["Work | None"]("sdax_hamilton_spark.work", default=None)
 
+TAG_PATTERN = "sdax-hamilton-[0-9a-f-]{36}"
 CANCELLED = "The node that started this Spark work has been cancelled."
 
 _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 60
-
-
-def new_tag() -> str:
-    return f"sdax-hamilton-{uuid.uuid4()}"
 
 
 class Server(Protocol):
@@ -48,7 +45,7 @@ class Work:
     """Its jobs are those of the work that it is `within`, too."""
 
     def __init__(self, within: "Work | None") -> None:
-        self.tag = new_tag()
+        self.tag = f"sdax-hamilton-{uuid.uuid4()}"
         self.within = within
         self.servers: dict[Any, Any] = {}
         self.settings: dict[int, Settings] = {}
@@ -88,7 +85,7 @@ class Work:
 
     def finish(self) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while self._stop():
+        while self.stop_once():
             if time.monotonic() > deadline:
                 return logger.warning("The Spark jobs tagged %s have not stopped.", self.tag)
             time.sleep(_POLL_SECONDS)
@@ -98,10 +95,11 @@ class Work:
             self.cancelled = True
         # Again and again, since the call may be about to submit a job, or may catch the error.
         while not self.idle.is_set():
-            self._stop()
+            self.stop_once()
             self.idle.wait(_POLL_SECONDS)
         self.finish()
 
-    def _stop(self) -> bool:
+    def stop_once(self) -> bool:
+        """Ask its jobs to stop, and say whether any may not have yet."""
         servers: list[Server] = list(self.servers.values())
         return True in [server.stop(for_good=self.cancelled) for server in servers]
