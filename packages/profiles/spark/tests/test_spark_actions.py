@@ -25,7 +25,7 @@ def endless(spark: SparkSession) -> list:
 
 
 async def test_actions_overlap_and_cancellation_stops_only_the_jobs_of_its_own_run(
-    spark, session, jobs, module_of
+    session, jobs, settled, module_of
 ):
     def other(spark: SparkSession) -> list:
         return _endless(spark)
@@ -37,9 +37,7 @@ async def test_actions_overlap_and_cancellation_stops_only_the_jobs_of_its_own_r
     for run, left in [(first, 1), (second, 0)]:
         assert not run.done()
         await jobs.cancel(run)
-        if session is not spark:  # A Connect client is shown no tasks.
-            await jobs.until(lambda: jobs.tasks == jobs.active == left)  # noqa: B023
-        assert (jobs.active, jobs.tasks) == (left, left)
+        await settled(left)
 
 
 async def test_a_timeout_stops_the_job_before_the_retry(spark, jobs, module_of):

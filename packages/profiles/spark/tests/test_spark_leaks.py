@@ -45,16 +45,16 @@ async def test_cancelling_an_async_node_stops_its_threads_jobs_and_not_the_calle
 
 async def test_an_async_nodes_timeout_stops_its_job_before_the_retry(spark, jobs, module_of):
     seen = []
+    spark.range(7).first()  # The first may take a cold JVM all of an attempt's time.
 
-    @execution(timeout=1.5, retries=9, initial_delay=0)  # A cold JVM may time out on seven rows.
+    @execution(timeout=1.5, retries=1, initial_delay=0)
     async def slow(spark: SparkSession) -> tuple:
         seen.append((jobs.active, jobs.tasks))
         return await asyncio.to_thread((spark.range(7) if seen[1:] else jobs.endless(spark)).first)
 
     plan = Driver(module_of(slow)).prepare("slow")
     assert await plan.execute(inputs={"spark": spark}) == {"slow": (0,)}
-    assert len(seen) > 1
-    assert set(seen) == {(0, 0)}
+    assert seen == [(0, 0), (0, 0)]
 
 
 @pytest.mark.parametrize("typed", [True, False])

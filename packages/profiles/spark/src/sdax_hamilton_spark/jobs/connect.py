@@ -18,11 +18,11 @@ _STREAMS = "pyspark.sql.connect.streaming.readwriter"
 def install(*, may_connect: bool) -> None:
     """Connect is optional and slow to import, so only a call that may start a session loads it."""
     if may_connect or _CLIENT in sys.modules:
-        _wrap_execute()
+        _wrap_connect()
 
 
 @functools.cache
-def _wrap_execute() -> None:
+def _wrap_connect() -> None:
     try:
         client_class = importlib.import_module(_CLIENT).SparkConnectClient
     except ImportError:

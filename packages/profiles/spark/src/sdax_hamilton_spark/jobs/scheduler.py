@@ -23,7 +23,7 @@ class TaggedJobs:
         running = self._task_sets(abandoned=False) if self._may_exist() else []
         for group in refused_groups:
             self._inner.cancelJobGroupAndFutureJobs(group)
-        if not self._may_exist():
+        if not self._may_exist():  # Asked anew, as one may have come before the refusal.
             return False
         if not self._cancel():
             return True

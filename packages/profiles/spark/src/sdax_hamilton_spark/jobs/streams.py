@@ -62,8 +62,8 @@ class Stream:
 
     def start(self, begin: Callable[[], Any], work: Work) -> Any:
         try:
-            for owner in work.lineage():
-                _forget_ended_streams(owner)
+            _forget_ended_streams(owners := list(work.lineage()))
+            for owner in owners:
                 owner.servers[self] = self  # First, so that no cancellation can miss it.
                 if owner.cancelled:
                     raise RuntimeError(CANCELLED)
@@ -107,7 +107,7 @@ class _ClassicStream(Stream):
         super().__init__()
         self._inner, self._work = in_jvm(spark), Work(None)
         _by_tag[self._work.tag] = self._work
-        Jobs.of(self._work, spark)
+        Jobs.of(self._work, spark)  # Now, since the query starts jobs with no call from Python.
 
     def _begin(self, begin: Callable[[], Any], work: Work) -> Any:
         with contextlib.ExitStack() as undo:  # The query's thread copies the tags of this one.
@@ -123,7 +123,8 @@ class _ClassicStream(Stream):
         return self._work.stop_once()
 
 
-def _forget_ended_streams(work: Work) -> None:
-    for server in list(work.servers):
+def _forget_ended_streams(owners: list[Work]) -> None:
+    for server in {server for owner in owners for server in list(owner.servers)}:
         if isinstance(server, Stream) and server.has_ended():
-            work.servers.pop(server, None)
+            for owner in owners:
+                owner.servers.pop(server, None)

@@ -14,7 +14,8 @@ logger = logging.getLogger("sdax_hamilton")
 
 current = contextvars.ContextVar["Work | None"]("sdax_hamilton_spark.work", default=None)
 
-TAG_PATTERN = "sdax-hamilton-[0-9a-f-]{36}"
+_TAG_PREFIX = "sdax-hamilton-"
+TAG_PATTERN = _TAG_PREFIX + "[0-9a-f-]{36}"
 CANCELLED = "The node that started this Spark work has been cancelled."
 
 _POLL_SECONDS = 0.02
@@ -45,7 +46,7 @@ class Work:
     """Its jobs are those of the work that it is `within`, too."""
 
     def __init__(self, within: "Work | None") -> None:
-        self.tag = f"sdax-hamilton-{uuid.uuid4()}"
+        self.tag = f"{_TAG_PREFIX}{uuid.uuid4()}"
         self.within = within
         self.servers: dict[Any, Any] = {}
         self.settings: dict[int, Settings] = {}
